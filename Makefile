@@ -10,8 +10,17 @@ KIMG_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-s
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 
-# An archive, so that the shim takes only the members it calls and none that need libarchive.
-CORE := $(BUILD)/libkimgcore.a
+# The folders of product code, lowest layer first. See docs/architecture.md.
+# Both the shim and the CLI link these.
+COMMON_FOLDERS := base probe/binary probe/code probe/package probe/machine \
+	policy/tables policy/fit policy/rescue policy/diagnosis report
+SHIM_FOLDERS := shim/api shim/process shim/loader shim/track shim/deliver shim/jit \
+	shim/diagnose shim/intercept
+# Code in a folder named cli may exit, print and use any library, so the shim never links it.
+CLI_FOLDERS := base/cli probe/cli probe/cli/input policy/cli report/cli cli
+
+# All but the two front ends, for the unit tests and the fuzzers.
+CORE := $(call objects,$(COMMON_FOLDERS) $(filter-out cli,$(CLI_FOLDERS)))
 CORE_LIBS := -l:liblz4.a -l:libzstd.a -l:libiberty.a -ldl -lpthread
 CLI_LIBS ?= -larchive -ljansson -lz
 
@@ -29,22 +38,18 @@ $(BUILD)/obj/%.o: %.c VERSION
 	@mkdir -p $(@D)
 	$(CC) $(KIMG_CPPFLAGS) $(CPPFLAGS) $(KIMG_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(CORE): $(call objects,probe policy report)
-	@rm -f $@
-	$(AR) rcs $@ $^
-
-$(BUILD)/exports.map: shim/exports.map.in shim/nodes.h
+$(BUILD)/exports.map: shim/api/exports.map.in shim/api/symbol_versions.h
 	@mkdir -p $(@D)
 	$(CC) -E -P -I. -x c $< -o $@
 
 # nodelete: wrappers and callbacks that were handed out must outlive any dlclose.
 # no-as-needed: before glibc 2.34, the weak reference to dlvsym alone would not bring in libdl.
-$(BUILD)/libkimgshim.so: $(call objects,shim) $(CORE) $(BUILD)/exports.map
+$(BUILD)/libkimgshim.so: $(call objects,$(SHIM_FOLDERS) $(COMMON_FOLDERS)) $(BUILD)/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--version-script=$(BUILD)/exports.map \
 		-Wl,--gc-sections,--exclude-libs,ALL,-Bsymbolic,-z,nodelete,--no-as-needed \
 		-o $@ $(filter-out %.map,$^) $(CORE_LIBS)
 
-$(BUILD)/kimg: $(call objects,cli) $(CORE)
+$(BUILD)/kimg: $(call objects,$(CLI_FOLDERS) $(COMMON_FOLDERS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(CLI_LIBS) $(CORE_LIBS)
 
 clean:

@@ -1,9 +1,9 @@
-#include "cli/devices.h"
+#include "base/cli/alloc.h"
+#include "cli/device_options.h"
 #include "cli/format.h"
-#include "cli/inputs.h"
-#include "probe/must.h"
-#include "report/audit_words.h"
-#include "report/forecast_words.h"
+#include "cli/input_options.h"
+#include "report/cli/check_output.h"
+#include "report/cli/forecast_output.h"
 
 struct settings {
     struct inputs inputs;

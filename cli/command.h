@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "report/text.h"
+#include "base/text.h"
 
 #include <getopt.h>
 

@@ -1,13 +1,13 @@
+#include "base/files.h"
+#include "base/shell.h"
 #include "cli/command.h"
 #include "cli/shim_file.h"
-#include "probe/files.h"
-#include "probe/image.h"
+#include "probe/code/image.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
-#include "report/image_words.h"
-#include "report/installation_words.h"
-#include "report/remedy_words.h"
-#include "report/shell.h"
+#include "report/image_text.h"
+#include "report/installation_text.h"
+#include "report/remedy_text.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

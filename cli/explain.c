@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "policy/symptom.h"
-#include "report/explanation.h"
+#include "policy/cli/symptom.h"
+#include "report/cli/explain_text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "report/sheet.h"
+#include "report/cli/ci_report.h"
 
 #define FORMAT_HELP                                                            \
     "  --format F       text, json, junit, github (annotations) or markdown\n" \

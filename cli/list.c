@@ -1,6 +1,6 @@
-#include "cli/inputs.h"
-#include "report/json.h"
-#include "report/listing_words.h"
+#include "base/json.h"
+#include "cli/input_options.h"
+#include "report/cli/list_output.h"
 
 static void print(const struct survey *survey, bool json, bool with_kernels)
 {

@@ -1,14 +1,14 @@
 #include "cli/preflight.h"
 
-#include "cli/inputs.h"
-#include "policy/optional.h"
-#include "probe/files.h"
-#include "probe/must.h"
-#include "probe/program.h"
-#include "report/audit_words.h"
+#include "base/cli/alloc.h"
+#include "base/files.h"
+#include "cli/input_options.h"
+#include "policy/cli/optional_libraries.h"
+#include "probe/cli/program.h"
+#include "report/cli/check_output.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
-#include "report/outlet.h"
+#include "report/report_file.h"
 
 #include <errno.h>
 #include <signal.h>

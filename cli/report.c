@@ -1,9 +1,9 @@
-#include "cli/devices.h"
+#include "base/cli/alloc.h"
+#include "cli/device_options.h"
 #include "cli/format.h"
-#include "policy/replay.h"
-#include "probe/must.h"
+#include "policy/cli/merge.h"
+#include "policy/cli/replay.h"
 #include "report/diagnosis_json.h"
-#include "report/merge.h"
 
 #define WARNINGS_SHOWN 20
 

@@ -1,12 +1,12 @@
+#include "base/cli/alloc.h"
+#include "base/files.h"
 #include "cli/command.h"
 #include "cli/preflight.h"
 #include "cli/shim_file.h"
-#include "policy/action.h"
-#include "probe/files.h"
-#include "probe/library.h"
-#include "probe/must.h"
-#include "probe/program.h"
-#include "report/outlet.h"
+#include "policy/diagnosis/action.h"
+#include "probe/cli/program.h"
+#include "probe/machine/library.h"
+#include "report/report_file.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "cli/shim_file.h"
 
-#include "probe/files.h"
+#include "base/files.h"
 
 #include <stdlib.h>
 #include <string.h>

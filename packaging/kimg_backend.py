@@ -26,7 +26,7 @@ VERSION = (ROOT / "VERSION").read_text().strip()
 NAME = f"kimgshim-{VERSION}"
 SOURCES = (
     *("LICENSE", "Makefile", "README.md", "VERSION", "pyproject.toml"),
-    *("cli", "docs", "packaging", "policy", "probe", "report", "scripts", "shim"),
+    *("base", "cli", "docs", "packaging", "policy", "probe", "report", "scripts", "shim"),
 )
 EARLIEST_ZIP_TIME = 315532800
 

@@ -1,8 +1,8 @@
 /* A diagnosis for tools. Each function adds members to an object that the caller has opened. */
 #pragma once
 
-#include "policy/diagnosis.h"
-#include "report/json.h"
+#include "base/json.h"
+#include "policy/diagnosis/diagnosis.h"
 
 /* "device": {"index", "name", "arch", "driver"}, or null. */
 void json_put_device(struct text *out, const struct device *device);

@@ -1,9 +1,9 @@
 #include "report/diagnosis_text.h"
 
-#include "report/image_words.h"
-#include "report/installation_words.h"
+#include "report/image_text.h"
+#include "report/installation_text.h"
 #include "report/kernel_name.h"
-#include "report/remedy_words.h"
+#include "report/remedy_text.h"
 
 #include <stdlib.h>
 

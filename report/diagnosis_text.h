@@ -1,8 +1,8 @@
 /* A diagnosis for people. Every function adds whole lines. */
 #pragma once
 
-#include "policy/diagnosis.h"
-#include "report/text.h"
+#include "base/text.h"
+#include "policy/diagnosis/diagnosis.h"
 
 struct text_style {
     bool error; /* "error[cause]", or else "warning[cause]" */

@@ -1,7 +1,7 @@
 /* Kernel symbols as people wrote them. A symbol that does not demangle is used as it is. */
 #pragma once
 
-#include "report/text.h"
+#include "base/text.h"
 
 /* The whole name, unescaped. */
 void kernel_name(struct text *out, const char *symbol);

@@ -1,6 +1,6 @@
 /* What the project reads around libarchive: gzip, nesting, image layers and their manifests. */
-#include "probe/bundle.h"
-#include "probe/listing.h"
+#include "probe/cli/input/archive.h"
+#include "probe/cli/input/listing.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

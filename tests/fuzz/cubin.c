@@ -1,6 +1,6 @@
 /* Cubins of both ELF ABIs, and the container that the writer puts around a bare one. */
-#include "probe/cubin.h"
-#include "probe/fatbin_writer.h"
+#include "probe/code/cubin.h"
+#include "probe/code/fatbin_writer.h"
 #include "tests/fuzz/fuzz.h"
 
 static void wrap(const struct unit *unit)

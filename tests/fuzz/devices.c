@@ -1,6 +1,6 @@
 /* Device names, lists and tables. */
-#include "probe/device_list.h"
-#include "probe/gpu_names.h"
+#include "probe/cli/device_list.h"
+#include "probe/machine/gpu_names.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_list(bool accepted, const struct device_list *list,

@@ -1,6 +1,6 @@
 /* ELF files and static libraries, up to the verdict, and what `kimg run` reads of a program. */
-#include "probe/dynamic.h"
-#include "probe/program.h"
+#include "probe/binary/elf_dynamic.h"
+#include "probe/cli/program.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <elf.h>

@@ -1,5 +1,5 @@
 /* Containers: their entries, unpacking, and the writer, whose output must read back the same. */
-#include "probe/fatbin_writer.h"
+#include "probe/code/fatbin_writer.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_same(const struct unit *unit, const struct image *image, const struct unit *copy,

@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "policy/verdict.h"
-#include "probe/listing.h"
+#include "policy/cli/file_verdict.h"
+#include "probe/cli/input/listing.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

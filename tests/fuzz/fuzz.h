@@ -1,7 +1,7 @@
 /* What the fuzz targets share. A broken promise of a parser ends the run, as a crash does. */
 #pragma once
 
-#include "probe/unit.h"
+#include "probe/code/unit.h"
 
 #include <assert.h>
 #include <stdio.h>

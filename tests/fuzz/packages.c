@@ -1,7 +1,7 @@
 /* Package records of every manager, on disk and inside images, and the loader's cache. */
-#include "probe/library.h"
-#include "probe/must.h"
-#include "probe/records.h"
+#include "base/cli/alloc.h"
+#include "probe/cli/owner_index.h"
+#include "probe/machine/library.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ftw.h>

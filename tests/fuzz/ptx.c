@@ -1,6 +1,6 @@
 /* PTX as tokens and as an outline, its editor, and the reader of compiler messages. */
-#include "policy/ptx_edit.h"
-#include "policy/salvage.h"
+#include "policy/rescue/compile.h"
+#include "policy/rescue/ptx_edit.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_outline(const struct ptx_outline *outline)

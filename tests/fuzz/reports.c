@@ -1,7 +1,7 @@
 /* Report lines, and the error messages that people paste. */
-#include "policy/replay.h"
-#include "policy/symptom.h"
-#include "report/merge.h"
+#include "policy/cli/merge.h"
+#include "policy/cli/replay.h"
+#include "policy/cli/symptom.h"
 #include "tests/fuzz/fuzz.h"
 
 static void take(void *context, json_t *line)

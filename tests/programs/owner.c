@@ -1,5 +1,5 @@
 /* Prints the package of each file, or "none". */
-#include "probe/package.h"
+#include "probe/package/package.h"
 
 #include <stdio.h>
 

@@ -21,7 +21,7 @@ PRELUDE = """
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 #include <type_traits>
-#include "shim/cuda_types.h"
+#include "shim/api/cuda_types.h"
 struct textureReference;
 struct surfaceReference;
 """
@@ -44,7 +44,7 @@ def compile_cpp(release, source, *flags):
 def rows():
     """(api, name, since, until, parameter types) as the preprocessor expands the table."""
     source = "#define ENTRY(api, name, since, until, kind, ...) @api name since until __VA_ARGS__\n"
-    source += '#include "shim/entries.def"\n'
+    source += '#include "shim/api/entries.def"\n'
     command = ["cc", "-E", "-P", f"-I{ROOT}", "-"]
     text = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
     for row in text.split("@")[1:]:
@@ -138,10 +138,10 @@ SINCE_12 = {
 
 @pytest.mark.parametrize("release", HEADERS)
 def test_constants_offsets_and_error_codes(release):
-    source = PRELUDE + re.search(r"enum \{.*?\};", (ROOT / "probe/libcuda.c").read_text(), re.S)[0]
-    source += '\n#include "policy/errors.h"\n'.replace("#include", "#define class klass\n#include")
+    source = PRELUDE + re.search(r"enum \{.*?\};", (ROOT / "probe/machine/libcuda.c").read_text(), re.S)[0]
+    source += '\n#include "policy/tables/cuda_errors.h"\n'.replace("#include", "#define class klass\n#include")
     pairs = [*ALWAYS.items(), *(SINCE_12.items() if release != "11.8" else ())]
-    table = (ROOT / "policy/errors.c").read_text()
+    table = (ROOT / "policy/tables/cuda_errors.c").read_text()
     for code, rest in re.findall(r"\{(ERROR_\w+),([^}]*)\}", table):
         pairs += [(code, name) for name in re.findall(r'"(cudaError\w+|CUDA_ERROR_\w+)"', rest)]
     assert len(pairs) > 35
@@ -150,5 +150,5 @@ def test_constants_offsets_and_error_codes(release):
 
 
 def test_the_newest_known_version_is_that_of_the_newest_headers():
-    ours = re.search(r"NEWEST_KNOWN_VERSION (\d+)", (ROOT / "shim/entries.c").read_text())[1]
+    ours = re.search(r"NEWEST_KNOWN_VERSION (\d+)", (ROOT / "shim/api/entries.c").read_text())[1]
     assert f"#define CUDA_VERSION {ours}\n" in (includes("13")[0] / "cuda.h").read_text()

@@ -21,10 +21,10 @@ def output(*command, **options):
 
 
 def owners(*paths):
-    modules = ("files", "package", "package_name", "rpm", "source")
-    sources = [ROOT / f"probe/{name}.c" for name in modules]
+    folders = [ROOT / "base", ROOT / "probe/package"]
+    sources = sorted(path for folder in folders for path in folder.glob("*.c"))
     checked = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-    headers = sorted(ROOT.glob("probe/*.h"))
+    headers = sorted(path for folder in folders for path in folder.glob("*.h"))
     program = compile_c(
         "owner", *checked, ROOT / "tests/programs/owner.c", *sources, inputs=headers
     )

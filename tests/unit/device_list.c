@@ -1,5 +1,5 @@
-#include "probe/device_list.h"
-#include "probe/gpu_names.h"
+#include "probe/cli/device_list.h"
+#include "probe/machine/gpu_names.h"
 #include "tests/unit/suite.h"
 
 #include <stdio.h>

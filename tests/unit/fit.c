@@ -1,6 +1,6 @@
-#include "policy/action.h"
-#include "policy/diagnosis.h"
-#include "report/image_words.h"
+#include "policy/diagnosis/action.h"
+#include "policy/diagnosis/diagnosis.h"
+#include "report/image_text.h"
 #include "tests/unit/guarded.h"
 #include "tests/unit/suite.h"
 

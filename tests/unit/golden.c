@@ -1,5 +1,5 @@
 /* The whole text for each cause. KIMG_WRITE_GOLDEN=1 rewrites tests/golden, for review in git. */
-#include "probe/files.h"
+#include "base/files.h"
 #include "tests/unit/scenes.h"
 #include "tests/unit/suite.h"
 

@@ -1,7 +1,7 @@
 /* Bytes placed against an unmapped page, so that reading past their end faults. */
 #pragma once
 
-#include "probe/unit.h"
+#include "probe/code/unit.h"
 
 /* The copy lasts until the next call. */
 struct source guarded_copy(const void *bytes, size_t size);

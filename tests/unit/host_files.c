@@ -1,8 +1,8 @@
 /* The readers of ELF, PE and static libraries, and the search of their data. */
-#include "probe/files.h"
-#include "probe/filetype.h"
-#include "probe/scan.h"
-#include "probe/search.h"
+#include "base/files.h"
+#include "probe/code/embedded.h"
+#include "probe/code/filetype.h"
+#include "probe/code/scan.h"
 #include "tests/unit/suite.h"
 
 #include <elf.h>

@@ -1,5 +1,5 @@
-#include "probe/package.h"
-#include "probe/image.h"
+#include "probe/package/package.h"
+#include "probe/code/image.h"
 #include "tests/unit/suite.h"
 
 static const struct {

@@ -1,5 +1,5 @@
-#include "probe/ptx_outline.h"
-#include "report/image_words.h"
+#include "probe/code/ptx_outline.h"
+#include "report/image_text.h"
 #include "tests/unit/guarded.h"
 #include "tests/unit/suite.h"
 

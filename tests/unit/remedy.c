@@ -1,4 +1,4 @@
-#include "policy/releases.h"
+#include "policy/tables/releases.h"
 #include "tests/unit/scenes.h"
 #include "tests/unit/suite.h"
 

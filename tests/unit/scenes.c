@@ -1,8 +1,8 @@
 #include "tests/unit/scenes.h"
 
-#include "probe/files.h"
+#include "base/files.h"
 #include "report/diagnosis_text.h"
-#include "report/remedy_words.h"
+#include "report/remedy_text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

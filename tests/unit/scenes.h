@@ -1,8 +1,8 @@
 /* Diagnoses that are put together by hand, so that nothing depends on this machine. */
 #pragma once
 
-#include "policy/diagnosis.h"
-#include "report/text.h"
+#include "base/text.h"
+#include "policy/diagnosis/diagnosis.h"
 
 struct scene {
     struct diagnosis d;

@@ -1,4 +1,4 @@
-#include "report/json.h"
+#include "base/json.h"
 #include "report/kernel_name.h"
 #include "tests/unit/suite.h"
 

@@ -1,0 +1,121 @@
+#include "base/files.h"
+
+#include "base/source.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Far above the largest package record, and small enough to allocate inside another program. */
+#define FILE_SIZE_LIMIT (256U << 20)
+#define PROC_FILE_SIZE 8192
+
+char *path_printf(const char *format, ...)
+{
+    char *path;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&path, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : path;
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
+}
+
+bool path_exists(const char *folder, const char *name)
+{
+    char *path = path_printf("%s/%s", folder, name);
+    bool exists = path && access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+bool string_starts(const char *string, const char *prefix)
+{
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool string_ends(const char *string, const char *suffix)
+{
+    size_t length = strlen(string);
+    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
+}
+
+void string_copy(char *to, size_t size, const char *from, size_t length)
+{
+    length = strnlen(from, length < size ? length : size - 1);
+    memcpy(to, from, length);
+    to[length] = 0;
+}
+
+bool string_copy_field(char *to, size_t size, const char *text, const char *key)
+{
+    const char *found = text ? strstr(text, key) : NULL;
+    const char *value = found ? found + strlen(key) : "";
+    string_copy(to, size, value, strcspn(value, "\r\n"));
+    return *to != 0;
+}
+
+static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
+{
+    char *bytes = malloc(capacity + 1);
+    size_t size = 0;
+    while (bytes && size < capacity) {
+        ssize_t got = read(fd, bytes + size, capacity - size);
+        if (got == 0)
+            break;
+        if (got > 0) {
+            size += (size_t)got;
+        } else if (errno != EINTR) {
+            free(bytes);
+            return NULL;
+        }
+    }
+    if (bytes)
+        bytes[size] = 0;
+    if (size_ret)
+        *size_ret = size;
+    return bytes;
+}
+
+char *file_read(const char *folder, const char *name, size_t *size_ret)
+{
+    char *path = path_printf("%s/%s", folder, name);
+    struct source file;
+    bool opened = path && source_open(path, &file);
+    free(path);
+    if (!opened)
+        return NULL;
+    char *bytes = NULL;
+    if (file.size <= FILE_SIZE_LIMIT)
+        bytes = read_up_to(file.fd, file.size ? file.size : PROC_FILE_SIZE, size_ret);
+    close(file.fd);
+    return bytes;
+}
+
+bool folder_each(const char *folder, name_visitor *visit, void *context)
+{
+    DIR *stream = opendir(folder);
+    if (!stream)
+        return true;
+    bool more = true;
+    for (const struct dirent *entry; more && (entry = readdir(stream));) {
+        if (entry->d_name[0] != '.')
+            more = visit(context, entry->d_name);
+    }
+    closedir(stream);
+    return more;
+}

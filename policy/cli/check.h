@@ -1,0 +1,60 @@
+/* The whole of `kimg check`: each file of some paths against each GPU. report/ words the result. */
+#pragma once
+
+#include "policy/cli/file_verdict.h"
+#include "policy/cli/forecast.h"
+#include "policy/diagnosis/evidence.h"
+#include "probe/cli/input/input_scan.h"
+
+struct audit_request {
+    char *const *paths;
+    size_t path_count;
+    size_t started_count; /* the first paths, which would start in this very environment */
+    const struct device *devices;
+    size_t device_count;
+    const struct forecaster *forecasters; /* one per device; NULL for no forecasts */
+    char *const *ignored;                 /* globs */
+    size_t ignored_count;
+    void (*advance)(void *context, uint64_t bytes, uint64_t total); /* may be NULL */
+};
+
+struct audit_row {
+    const struct finding *file;
+    const struct device *device;
+    struct verdict verdict;
+    const struct forecast *forecast; /* NULL if none was asked for, or no kernel needs one */
+    const char *excuse;              /* why a bad verdict is only a warning, or NULL */
+    struct diagnosis diagnosis; /* its cause is CAUSE_NONE unless the file fails or is damaged */
+    struct unit wreck;          /* stands in for the unit if the file as a whole is damaged */
+    struct evidence evidence;
+    struct absent_library {
+        char *name;
+        struct library_versions on_disk;
+    } * absent; /* without which the program cannot start, or NULL */
+};
+
+enum audit_answer {
+    AUDIT_RUNS,
+    AUDIT_FAILS,
+    AUDIT_CANNOT_TELL,
+};
+
+/* It must not be moved, and borrows from the request. */
+struct audit {
+    struct audit_request request;
+    struct audit_row *rows; /* for each file in turn, one row for each device */
+    size_t row_count;
+    enum audit_answer answer;
+    bool found_code;
+    struct examiner examiner;
+    struct survey survey;
+};
+
+void audit_init(const struct audit_request *request, struct audit *ret);
+void audit_deinit(struct audit *audit);
+
+/* Whether the row stands between the inputs and a "yes". */
+static inline bool audit_row_blocks(const struct audit_row *row)
+{
+    return row->verdict.kind > VERDICT_SPECIALISED && !row->excuse;
+}

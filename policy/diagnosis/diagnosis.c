@@ -1,0 +1,188 @@
+#include "policy/diagnosis/diagnosis.h"
+
+#include "base/files.h"
+#include "policy/tables/releases.h"
+
+static bool goes_through_jit(const struct diagnosis *d)
+{
+    if (d->image)
+        return d->image->kind == IMAGE_PTX;
+    return d->unit->part_count > 0;
+}
+
+static enum answer picked_image_has_kernel(const struct diagnosis *d)
+{
+    if (!d->kernel || !d->image)
+        return ANSWER_UNKNOWN;
+    return image_has_kernel(&d->unit->source, d->image, d->kernel);
+}
+
+/* By the rules the unit loads, and yet a call failed. */
+static enum cause explain_fitting(struct diagnosis *d, int code)
+{
+    if (goes_through_jit(d)) {
+        if (code == ERROR_JIT_NOT_FOUND)
+            return CAUSE_JIT_MISSING;
+        if (code == ERROR_INVALID_PTX)
+            return CAUSE_JIT_FAILED;
+    }
+    enum answer has_kernel = picked_image_has_kernel(d);
+    if (has_kernel == ANSWER_NO)
+        return CAUSE_KERNEL_MISSING;
+    if (has_kernel == ANSWER_UNKNOWN && d->kernel && d->image && code == ERROR_NOT_FOUND) {
+        d->certain = false;
+        return CAUSE_KERNEL_MISSING;
+    }
+    d->certain = true;
+    return CAUSE_UNEXPLAINED;
+}
+
+void diagnosis_conclude(struct diagnosis *d, struct unit *unit)
+{
+    d->cause = CAUSE_NONE;
+    d->certain = true;
+    d->unit = unit;
+    d->image = NULL;
+    d->linked = unit && unit->part_count;
+    if (unit && d->device) {
+        struct judgement judgement = fit_unit_inspecting(unit, d->device);
+        d->cause = judgement.cause;
+        d->certain = judgement.certain;
+        d->unit = judgement.unit;
+        d->image = judgement.image;
+    } else if (unit && unit->damage) {
+        d->cause = CAUSE_IMAGE_CORRUPT;
+    }
+    const struct cuda_error *error = error_of_code(d->code, d->from_runtime);
+    if (d->cause != CAUSE_NONE || !error)
+        return;
+    if (unit && d->device && (d->kernel || error->class == ERROR_OF_IMAGE))
+        d->cause = explain_fitting(d, error->code);
+    else if (error->class == ERROR_OF_IMAGE)
+        d->cause = CAUSE_UNEXPLAINED;
+}
+
+static enum cause explain_insufficient(struct diagnosis *d)
+{
+    unsigned cuda = diagnosis_driver_cuda(d);
+    if (d->driver->kind == DRIVER_ABSENT)
+        return CAUSE_DRIVER_MISSING;
+    if (cuda && d->runtime && cuda >= d->runtime)
+        return CAUSE_UNEXPLAINED;
+    d->certain = cuda && d->runtime;
+    return CAUSE_DRIVER_TOO_OLD;
+}
+
+static enum cause explain_mismatch(struct diagnosis *d)
+{
+    const struct driver *driver = d->driver;
+    bool both_known = *driver->release && *driver->module;
+    if (both_known && driver_release_compare(driver->release, driver->module) == 0)
+        return CAUSE_UNEXPLAINED;
+    d->certain = both_known;
+    return CAUSE_DRIVER_MISMATCH;
+}
+
+void diagnosis_conclude_installation(struct diagnosis *d)
+{
+    const struct cuda_error *error = error_of_code(d->code, d->from_runtime);
+    int code = error ? error->code : 0;
+    d->certain = true;
+    if (d->missing && !string_starts(d->missing, "libcuda."))
+        d->cause = CAUSE_RUNTIME_MISSING;
+    else if (code == ERROR_STUB_LIBRARY || d->driver->kind == DRIVER_STUB)
+        d->cause = CAUSE_DRIVER_STUB;
+    else if (code == ERROR_INSUFFICIENT_DRIVER)
+        d->cause = explain_insufficient(d);
+    else if (code == ERROR_DRIVER_MISMATCH || code == ERROR_COMPAT_NOT_SUPPORTED)
+        d->cause = explain_mismatch(d);
+    else
+        d->cause = !code && d->driver->kind == DRIVER_ABSENT ? CAUSE_DRIVER_MISSING : CAUSE_NONE;
+    d->certain &= d->exit_status == 0;
+}
+
+bool diagnosis_of_machine(const struct machine *machine, struct diagnosis *ret)
+{
+    *ret = (struct diagnosis){
+        .call = machine->init_code ? "cuInit" : NULL,
+        .code = machine->init_code,
+        .driver = &machine->driver,
+    };
+    if (machine->device_count == 0)
+        diagnosis_conclude_installation(ret);
+    return ret->cause != CAUSE_NONE;
+}
+
+static enum cause next_in_unit(struct diagnosis *next, struct device *device)
+{
+    *device = *next->device;
+    if (next->cause == CAUSE_JIT_DISABLED)
+        device->jit_disabled = false;
+    else
+        device->jit_forced = false;
+    struct judgement judgement = fit_unit(next->unit, device);
+    next->device = device;
+    next->unit = judgement.unit;
+    next->image = judgement.image;
+    next->certain = judgement.certain;
+    return judgement.cause;
+}
+
+static enum cause next_cause(struct diagnosis *next, struct device *device)
+{
+    const struct driver *driver = next->driver;
+    const struct arch_facts *arch = next->device ? arch_facts_of(next->device->arch) : NULL;
+    switch (next->cause) {
+    case CAUSE_JIT_DISABLED:
+    case CAUSE_JIT_FORCED:
+        return next->unit && next->device ? next_in_unit(next, device) : CAUSE_NONE;
+    case CAUSE_PTX_TOO_NEW:
+        return driver && next->code == ERROR_JIT_NOT_FOUND && driver_absent_part(driver)
+                   ? CAUSE_JIT_MISSING
+                   : CAUSE_NONE;
+    case CAUSE_DRIVER_STUB:
+        return driver && !driver->other.path ? CAUSE_DRIVER_MISSING : CAUSE_NONE;
+    case CAUSE_DRIVER_TOO_OLD:
+        return arch && arch->last_cuda && next->runtime > arch->last_cuda ? CAUSE_DEVICE_TOO_OLD
+                                                                          : CAUSE_NONE;
+    default:
+        return CAUSE_NONE;
+    }
+}
+
+bool diagnosis_next(const struct diagnosis *d, struct diagnosis *ret, struct device *device_ret)
+{
+    *ret = *d;
+    ret->cause = next_cause(ret, device_ret);
+    return ret->cause != CAUSE_NONE;
+}
+
+unsigned diagnosis_driver_cuda(const struct diagnosis *d)
+{
+    if (d->device && d->device->driver)
+        return d->device->driver;
+    if (!d->driver || d->driver->cuda)
+        return d->driver ? d->driver->cuda : 0;
+    const struct release *release = release_of_driver(d->driver->release);
+    return release ? release->cuda : 0;
+}
+
+unsigned diagnosis_needed_cuda(const struct diagnosis *d)
+{
+    if (d->cause == CAUSE_DRIVER_TOO_OLD) {
+        /* From CUDA 11 on, a runtime accepts any driver of its major release. */
+        unsigned first = VERSION(VERSION_MAJOR(d->runtime), 0);
+        return first >= VERSION(11, 0) && first > diagnosis_driver_cuda(d) ? first : d->runtime;
+    }
+    if (!d->image || !d->device)
+        return 0;
+    size_t count;
+    const struct release *releases = releases_all(&count);
+    struct device later = {.arch = d->device->arch};
+    for (size_t i = 0; i < count; i++) {
+        later.driver = releases[i].cuda;
+        if (later.driver > d->device->driver && fit_loads(fit_image(d->image, &later)))
+            return later.driver;
+    }
+    return 0;
+}

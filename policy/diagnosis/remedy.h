@@ -1,0 +1,51 @@
+/* What to do about a diagnosis. Nothing is offered that the evidence rules out. */
+#pragma once
+
+#include "policy/diagnosis/diagnosis.h"
+#include "policy/diagnosis/torch_wheels.h"
+#include "policy/tables/build_flags.h"
+
+#define REMEDY_LIMIT 8
+
+enum remedy_kind {
+    /* Other device code. */
+    REMEDY_WHEEL,
+    REMEDY_REBUILD,
+    REMEDY_OTHER_BUILD,
+    REMEDY_JETSON_BUILD,
+    REMEDY_NEWER_NVRTC,
+    REMEDY_OLDER_COMPILER,
+    REMEDY_REPLACE_FILE,
+    REMEDY_CHECK_KERNEL,
+    REMEDY_MEND_PTX,
+    /* The same code, run differently. */
+    REMEDY_OTHER_GPUS,
+    REMEDY_AVOID_KERNEL,
+    REMEDY_JIT,
+    REMEDY_UNSET_VARIABLE,
+    /* The installation. */
+    REMEDY_NEWER_DRIVER,
+    REMEDY_COMPAT_DRIVER,
+    REMEDY_COMPLETE_DRIVER,
+    REMEDY_INSTALL_DRIVER,
+    REMEDY_EXPOSE_DRIVER,
+    REMEDY_DROP_LIBCUDA,
+    REMEDY_REBOOT,
+    REMEDY_ADD_FOLDER,
+    REMEDY_INSTALL_LIBRARY,
+    REMEDY_BUILD_FOR_CUDA,
+};
+
+struct remedy {
+    enum remedy_kind kind;
+    bool guess; /* worth a try, but not known to work */
+    /* The range of CUDA versions that would do. Either end may be 0, for open. */
+    unsigned lowest, highest;
+    struct wheel wheel;
+    const struct recipe *recipe;
+    const struct library *library; /* the one to bring onto the path, or to build for */
+    uint64_t devices; /* a bit for each of the diagnosis's `devices` to build for or to use */
+};
+
+/* Fills `ret`, most useful first, and returns the count. The remedies borrow from `diagnosis`. */
+size_t remedies_choose(const struct diagnosis *diagnosis, struct remedy ret[REMEDY_LIMIT]);

@@ -1,0 +1,119 @@
+#include "policy/diagnosis/torch_wheels.h"
+
+#include "policy/fit/fit.h"
+
+#include <stdlib.h>
+
+enum cpu {
+    X86,
+    ARM,
+};
+
+struct variant {
+    unsigned first, last; /* releases of torch */
+    unsigned cuda;
+    enum cpu cpu;
+    unsigned char cubins[10];
+};
+
+/* From PyTorch's build scripts and release matrix. PTX is left out: the wheels often lack it. */
+// clang-format off
+static const struct variant variants[] = {
+    {VERSION(1, 12), VERSION(1, 12), VERSION(10, 2), X86, {37, 50, 60, 70}},
+    {VERSION(1, 12), VERSION(1, 12), VERSION(11, 3), X86, {37, 50, 60, 70, 75, 80, 86}},
+    {VERSION(1, 12), VERSION(1, 13), VERSION(11, 6), X86, {37, 50, 60, 70, 75, 80, 86}},
+    {VERSION(1, 13), VERSION(1, 13), VERSION(11, 7), X86, {37, 50, 60, 70, 75, 80, 86}},
+    {VERSION(2, 0),  VERSION(2, 0),  VERSION(11, 7), X86, {37, 50, 60, 70, 75, 80, 86}},
+    {VERSION(2, 0),  VERSION(2, 7),  VERSION(11, 8), X86, {37, 50, 60, 70, 75, 80, 86, 90}},
+    {VERSION(2, 1),  VERSION(2, 5),  VERSION(12, 1), X86, {50, 60, 70, 75, 80, 86, 90}},
+    {VERSION(2, 4),  VERSION(2, 6),  VERSION(12, 4), X86, {50, 60, 70, 75, 80, 86, 90}},
+    {VERSION(2, 6),  VERSION(2, 14), VERSION(12, 6), X86, {50, 60, 70, 75, 80, 86, 90}},
+    {VERSION(2, 7),  VERSION(2, 7),  VERSION(12, 8), X86, {75, 80, 86, 90, 100, 120}},
+    {VERSION(2, 8),  VERSION(2, 10), VERSION(12, 8), X86, {70, 75, 80, 86, 90, 100, 120}},
+    {VERSION(2, 11), VERSION(2, 11), VERSION(12, 8), X86, {75, 80, 86, 90, 100, 120}},
+    {VERSION(2, 9),  VERSION(2, 14), VERSION(13, 0), X86, {75, 80, 86, 90, 100, 120}},
+    {VERSION(2, 12), VERSION(2, 14), VERSION(13, 2), X86, {75, 80, 86, 90, 100, 120}},
+    {VERSION(2, 4),  VERSION(2, 5),  VERSION(12, 4), ARM, {90}},
+    {VERSION(2, 9),  VERSION(2, 14), VERSION(12, 6), ARM, {80, 90}},
+    {VERSION(2, 9),  VERSION(2, 11), VERSION(12, 8), ARM, {80, 90, 100, 120}},
+    {VERSION(2, 9),  VERSION(2, 14), VERSION(13, 0), ARM, {80, 90, 100, 110, 120}},
+};
+// clang-format on
+
+/* 0 unless it is a wheel of torch. */
+static unsigned installed_release(const struct package *package)
+{
+    if (!package || package->manager > MANAGER_UV || !package_is(package, "torch"))
+        return 0;
+    struct cursor c = cursor_over(package->version, strlen(package->version));
+    unsigned major = cursor_decimal(&c);
+    unsigned minor = cursor_accept(&c, ".") ? cursor_decimal(&c) : 0;
+    return c.failed || minor > 99 ? 0 : VERSION(major, minor);
+}
+
+static enum cpu cpu_of(const struct package *package)
+{
+    return strstr(package->build, "aarch64") ? ARM : X86;
+}
+
+static bool covers(const struct variant *variant, const struct device *device)
+{
+    struct device by_arch = {.arch = device->arch};
+    for (const unsigned char *cubin = variant->cubins; *cubin; cubin++) {
+        if (fit_image(&(struct image){.kind = IMAGE_CUBIN, .arch = {*cubin, 0}}, &by_arch) ==
+            FIT_YES)
+            return true;
+    }
+    return false;
+}
+
+static unsigned nearest_release(const struct variant *variant, unsigned release)
+{
+    return release < variant->first  ? variant->first
+           : release > variant->last ? variant->last
+                                     : release;
+}
+
+bool wheel_covers(const struct package *installed, const struct device *device)
+{
+    unsigned release = installed_release(installed);
+    for (size_t i = 0; release && i < sizeof variants / sizeof *variants; i++) {
+        const struct variant *variant = &variants[i];
+        if (variant->cpu == cpu_of(installed) && variant->cuda == installed->cuda &&
+            nearest_release(variant, release) == release)
+            return covers(variant, device);
+    }
+    return false;
+}
+
+/* Lower is better. */
+static unsigned long long cost(const struct variant *variant, unsigned release, unsigned driver)
+{
+    bool needs_new_driver = driver && VERSION_MAJOR(variant->cuda) > VERSION_MAJOR(driver);
+    unsigned distance = (unsigned)abs((int)nearest_release(variant, release) - (int)release);
+    /* The newest CUDA that the driver supports in full; failing that, the oldest. */
+    unsigned tie = variant->cuda <= driver ? driver - variant->cuda : driver + variant->cuda;
+    return (unsigned long long)needs_new_driver << 60 | (unsigned long long)distance << 24 | tie;
+}
+
+bool wheel_choose(const struct package *installed, const struct wheel_need *need, struct wheel *ret)
+{
+    unsigned release = installed_release(installed);
+    const struct variant *best = NULL;
+    for (size_t i = 0; release && i < sizeof variants / sizeof *variants; i++) {
+        const struct variant *variant = &variants[i];
+        bool suits =
+            variant->cpu == cpu_of(installed) &&
+            (variant->cuda != installed->cuda || nearest_release(variant, release) != release);
+        for (size_t j = 0; suits && j < need->device_count; j++)
+            suits = covers(variant, &need->devices[j]);
+        if (suits &&
+            (!best || cost(variant, release, need->driver) < cost(best, release, need->driver)))
+            best = variant;
+    }
+    if (!best)
+        return false;
+    unsigned nearest = nearest_release(best, release);
+    *ret = (struct wheel){nearest, best->cuda, nearest == release, release > WHEELS_LAST_RELEASE};
+    return true;
+}

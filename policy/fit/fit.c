@@ -1,0 +1,192 @@
+#include "policy/fit/fit.h"
+
+#include "policy/tables/releases.h"
+
+#define FIRST_WITH_ZSTD VERSION(12, 4)
+/* From here on, sm_87 and sm_88 share cubins with the other 8.x parts. */
+#define FIRST_WITH_OPEN_AMPERE VERSION(13, 2)
+
+/* CUDA 13.0 renamed Thor from 10.1 to 11.0. */
+enum {
+    THOR_OLD = 101,
+    THOR_NEW = 110,
+};
+
+static bool is_tegra(unsigned number)
+{
+    const struct arch_facts *facts = arch_facts_of(number);
+    return facts && facts->tegra;
+}
+
+/* The rule of plain cubins, which is also that of the `f` family. */
+static enum fit fit_generation(unsigned target, const struct device *device)
+{
+    if (target / 10 != device->arch / 10)
+        return MISFIT_BELOW;
+    if (target == device->arch || (!is_tegra(target) && !is_tegra(device->arch)))
+        return FIT_YES;
+    if (target / 10 == 8 && device->driver >= FIRST_WITH_OPEN_AMPERE)
+        return FIT_PROBABLY;
+    return target / 10 == THOR_NEW / 10 ? FIT_YES : MISFIT_TEGRA;
+}
+
+static enum fit fit_arch(const struct image *image, const struct device *device)
+{
+    struct arch target = image->arch;
+    bool ptx = image->kind == IMAGE_PTX;
+    if (target.number > device->arch)
+        return MISFIT_ABOVE;
+    if (target.number == device->arch || (ptx && !target.suffix))
+        return FIT_YES;
+    if (target.number == THOR_OLD && device->arch == THOR_NEW)
+        return ptx ? FIT_YES : FIT_PROBABLY;
+    enum fit fit = fit_generation(target.number, device);
+    if (ptx)
+        return target.suffix == 'f' && fit_loads(fit) ? fit : MISFIT_SUFFIX;
+    return target.suffix == 'a' && fit_loads(fit) ? MISFIT_SUFFIX : fit;
+}
+
+static bool isa_is_too_new(unsigned isa, unsigned driver)
+{
+    const struct release *release = release_of_cuda(driver);
+    if (release)
+        return isa > release->isa;
+    /* A driver newer than the table may read any ISA; an older one reads none that is in it. */
+    release = release_first_with_isa(isa);
+    size_t count;
+    return release && isa >= releases_all(&count)->isa && release->cuda > driver;
+}
+
+static enum fit fit_driver(const struct image *image, const struct device *device)
+{
+    bool ptx = image->kind == IMAGE_PTX;
+    if (ptx && device->jit_disabled)
+        return MISFIT_JIT_DISABLED;
+    if (!ptx && device->jit_forced)
+        return MISFIT_JIT_FORCED;
+    if (image->damage)
+        return MISFIT_DAMAGED;
+    if (!device->driver)
+        return FIT_YES;
+    if (ptx && isa_is_too_new(image->isa, device->driver))
+        return MISFIT_ISA;
+    if (!ptx && VERSION_MAJOR(image->toolkit) > VERSION_MAJOR(device->driver))
+        return MISFIT_TOOLKIT;
+    return image->packing == PACKING_ZSTD && device->driver < FIRST_WITH_ZSTD ? MISFIT_ZSTD
+                                                                              : FIT_YES;
+}
+
+enum fit fit_image(const struct image *image, const struct device *device)
+{
+    if (image->kind == IMAGE_UNKNOWN)
+        return FIT_UNKNOWN;
+    if (image->kind == IMAGE_LTO)
+        return MISFIT_LTO;
+    enum fit by_arch = fit_arch(image, device);
+    if (!fit_loads(by_arch))
+        return by_arch;
+    enum fit by_driver = fit_driver(image, device);
+    return by_driver == FIT_YES ? by_arch : by_driver;
+}
+
+/* The driver takes a cubin before PTX and does not go back to PTX if that cubin then fails. */
+static unsigned long preference(const struct image *image, enum fit fit)
+{
+    if (fit == FIT_UNKNOWN || fit >= MISFIT_SUFFIX)
+        return 0;
+    unsigned long tier;
+    if (fit == MISFIT_JIT_FORCED)
+        tier = 2;
+    else if (fit == MISFIT_JIT_DISABLED)
+        tier = 1;
+    else if (image->kind == IMAGE_CUBIN)
+        tier = fit == FIT_PROBABLY ? 4 : 6;
+    else
+        tier = fit == FIT_YES || fit == MISFIT_DAMAGED ? 5 : 3;
+    unsigned suffix = image->arch.suffix == 'a' ? 2 : image->arch.suffix == 'f';
+    return tier << 40 | (unsigned long)image->arch.number << 2 | suffix;
+}
+
+static enum cause cause_of_pick(enum fit fit)
+{
+    switch (fit) {
+    case MISFIT_DAMAGED:
+        return CAUSE_IMAGE_CORRUPT;
+    case MISFIT_ISA:
+        return CAUSE_PTX_TOO_NEW;
+    case MISFIT_TOOLKIT:
+    case MISFIT_ZSTD:
+        return CAUSE_IMAGE_TOO_NEW;
+    case MISFIT_JIT_DISABLED:
+        return CAUSE_JIT_DISABLED;
+    case MISFIT_JIT_FORCED:
+        return CAUSE_JIT_FORCED;
+    default:
+        return CAUSE_NONE;
+    }
+}
+
+/* `seen` has a bit for each fit that occurred, and none of them made a candidate. */
+static enum cause cause_of_no_pick(unsigned seen)
+{
+    if (seen & (1U << FIT_UNKNOWN))
+        return CAUSE_NONE;
+    if (seen & (1U << MISFIT_SUFFIX))
+        return CAUSE_ARCH_SPECIFIC;
+    bool above = seen & (1U << MISFIT_ABOVE);
+    if (seen & (1U << MISFIT_BELOW | 1U << MISFIT_TEGRA))
+        return above ? CAUSE_ARCH_GAP : CAUSE_DEVICE_TOO_NEW;
+    return above ? CAUSE_DEVICE_TOO_OLD : CAUSE_NONE;
+}
+
+static struct judgement fit_images(const struct unit *unit, const struct device *device)
+{
+    struct judgement result = {.unit = unit};
+    unsigned long best = 0;
+    unsigned seen = 0;
+    for (size_t i = 0; i < unit->image_count; i++) {
+        enum fit fit = fit_image(&unit->images[i], device);
+        seen |= 1U << fit;
+        unsigned long rank = preference(&unit->images[i], fit);
+        if (rank > best) {
+            best = rank;
+            result =
+                (struct judgement){cause_of_pick(fit), fit != FIT_PROBABLY, unit, &unit->images[i]};
+        }
+    }
+    if (unit->damage)
+        return (struct judgement){CAUSE_IMAGE_CORRUPT, true, unit, NULL};
+    if (!result.image) {
+        result.cause = cause_of_no_pick(seen);
+        /* Reports conflict on whether desktop 8.x cubins run on Orin. */
+        bool doubtful = (seen & (1U << MISFIT_TEGRA)) && device->arch / 10 == 8;
+        result.certain = result.cause != CAUSE_NONE && !doubtful;
+    }
+    return result;
+}
+
+struct judgement fit_unit(const struct unit *unit, const struct device *device)
+{
+    struct judgement linked = fit_images(unit, device);
+    bool relinks = cause_is_arch(linked.cause) || linked.cause == CAUSE_JIT_FORCED ||
+                   (unit->image_count == 0 && !unit->damage);
+    if (!relinks || unit->part_count == 0)
+        return linked;
+    struct judgement relinked = {.certain = true, .unit = unit};
+    for (size_t i = 0; i < unit->part_count; i++) {
+        struct judgement part = fit_images(&unit->parts[i], device);
+        if (part.cause != CAUSE_NONE)
+            return part;
+        relinked.certain &= part.certain;
+    }
+    return relinked;
+}
+
+struct judgement fit_unit_inspecting(struct unit *unit, const struct device *device)
+{
+    struct judgement first = fit_unit(unit, device);
+    if (!first.image || first.unit != unit)
+        return first;
+    image_inspect(&unit->source, &unit->images[first.image - unit->images]);
+    return fit_unit(unit, device);
+}

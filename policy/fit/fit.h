@@ -1,0 +1,46 @@
+/* Which image the driver picks for a device, and whether it can load it. See docs/fit.md. */
+#pragma once
+
+#include "policy/tables/causes.h"
+#include "probe/code/unit.h"
+#include "probe/machine/device.h"
+
+enum fit {
+    FIT_YES,
+    FIT_PROBABLY, /* NVIDIA's tools accept it in some releases only */
+    FIT_UNKNOWN,  /* a kind of image that no rule covers */
+    /* The architecture is right, and something else is not. */
+    MISFIT_DAMAGED,
+    MISFIT_ISA,
+    MISFIT_TOOLKIT,
+    MISFIT_ZSTD,
+    MISFIT_JIT_DISABLED,
+    MISFIT_JIT_FORCED,
+    /* The architecture is wrong. */
+    MISFIT_SUFFIX,
+    MISFIT_TEGRA,
+    MISFIT_ABOVE, /* built for a later GPU */
+    MISFIT_BELOW, /* built for an earlier generation */
+    MISFIT_LTO,
+};
+
+static inline bool fit_loads(enum fit fit)
+{
+    return fit == FIT_YES || fit == FIT_PROBABLY;
+}
+
+/* Driver rules apply only if the device's driver is known. */
+enum fit fit_image(const struct image *image, const struct device *device);
+
+struct judgement {
+    enum cause cause;          /* CAUSE_NONE if nothing is known to be wrong */
+    bool certain;              /* false if it rests on a doubtful rule or an unreadable image */
+    const struct unit *unit;   /* the unit itself, or the part of it that cannot be relinked */
+    const struct image *image; /* the one that the driver picks; NULL if none, or if it relinks */
+};
+
+/* Judges by what has been read so far. */
+struct judgement fit_unit(const struct unit *unit, const struct device *device);
+
+/* Inspects the picked image first, which reveals damage and too new a toolkit. */
+struct judgement fit_unit_inspecting(struct unit *unit, const struct device *device);

@@ -1,0 +1,51 @@
+#include "policy/tables/cuda_errors.h"
+
+static const struct cuda_error errors[] = {
+    {ERROR_OLD_STUB, 0, ERROR_OF_INSTALLATION, "", "", "UNKNOWN ERROR (-1)"},
+    {ERROR_STUB_LIBRARY, 0, ERROR_OF_INSTALLATION, "cudaErrorStubLibrary",
+     "CUDA_ERROR_STUB_LIBRARY", "CUDA driver is a stub library"},
+    {ERROR_INSUFFICIENT_DRIVER, 0, ERROR_OF_INSTALLATION, "cudaErrorInsufficientDriver", "",
+     "CUDA driver version is insufficient for CUDA runtime version"},
+    {ERROR_INVALID_DEVICE_FUNCTION, 8, ERROR_MAYBE_OF_IMAGE, "cudaErrorInvalidDeviceFunction", "",
+     "invalid device function"},
+    {ERROR_NO_DEVICE, 38, ERROR_OF_INSTALLATION, "cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE",
+     "no CUDA-capable device is detected"},
+    {ERROR_INVALID_IMAGE, 47, ERROR_OF_IMAGE, "cudaErrorInvalidKernelImage",
+     "CUDA_ERROR_INVALID_IMAGE", "device kernel image is invalid"},
+    {ERROR_NO_IMAGE, 48, ERROR_OF_IMAGE, "cudaErrorNoKernelImageForDevice",
+     "CUDA_ERROR_NO_BINARY_FOR_GPU", "no kernel image is available for execution on the device"},
+    {ERROR_INVALID_PTX, 78, ERROR_OF_IMAGE, "cudaErrorInvalidPtx", "CUDA_ERROR_INVALID_PTX",
+     "a PTX JIT compilation failed"},
+    {ERROR_JIT_NOT_FOUND, 81, ERROR_OF_IMAGE, "cudaErrorJitCompilerNotFound",
+     "CUDA_ERROR_JIT_COMPILER_NOT_FOUND", "PTX JIT compiler library not found"},
+    {ERROR_PTX_VERSION, 0, ERROR_OF_IMAGE, "cudaErrorUnsupportedPtxVersion",
+     "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
+     "the provided PTX was compiled with an unsupported toolchain."},
+    {ERROR_JIT_DISABLED, 0, ERROR_OF_IMAGE, "cudaErrorJitCompilationDisabled",
+     "CUDA_ERROR_JIT_COMPILATION_DISABLED", "PTX JIT compilation was disabled"},
+    {ERROR_INVALID_SOURCE, 0, ERROR_OF_IMAGE, "cudaErrorInvalidSource", "CUDA_ERROR_INVALID_SOURCE",
+     "device kernel image is invalid"},
+    {ERROR_NOT_FOUND, 0, ERROR_MAYBE_OF_IMAGE, "cudaErrorSymbolNotFound", "CUDA_ERROR_NOT_FOUND",
+     "named symbol not found"},
+    {ERROR_DRIVER_MISMATCH, 0, ERROR_OF_INSTALLATION, "cudaErrorSystemDriverMismatch",
+     "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH",
+     "system has unsupported display driver / cuda driver combination"},
+    {ERROR_COMPAT_NOT_SUPPORTED, 0, ERROR_OF_INSTALLATION, "cudaErrorCompatNotSupportedOnDevice",
+     "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE",
+     "forward compatibility was attempted on non supported HW"},
+};
+
+const struct cuda_error *errors_all(size_t *count_ret)
+{
+    *count_ret = sizeof errors / sizeof *errors;
+    return errors;
+}
+
+const struct cuda_error *error_of_code(int code, bool from_runtime)
+{
+    for (size_t i = 0; code && i < sizeof errors / sizeof *errors; i++) {
+        if (errors[i].code == code || (from_runtime && errors[i].code_before_10_1 == code))
+            return &errors[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,55 @@
+#include "probe/binary/elf_dynamic.h"
+
+#include "probe/binary/elf.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+char *dynamic_find(const char *path, uint64_t tag,
+                   bool (*accept)(const void *context, const char *string), const void *context)
+{
+    struct source file;
+    if (!source_open(path, &file))
+        return NULL;
+    struct elf elf;
+    struct blob entries = {0};
+    struct elf_section strings = {0};
+    bool readable = elf_init(&file, &elf) == READ_OK;
+    for (uint32_t i = 0; readable && i < elf.section_count && !entries.owned; i++) {
+        struct elf_section section = elf_section_at(&elf, i);
+        if (section.type == SHT_DYNAMIC) {
+            readable = source_load(&file, section.offset, section.size, &entries) == READ_OK;
+            strings = elf_section_at(&elf, section.link);
+        }
+    }
+    char *found = NULL;
+    while (readable && !found && cursor_left(&entries.data) >= sizeof(Elf64_Dyn)) {
+        uint64_t own = cursor_u64(&entries.data);
+        uint64_t at = cursor_u64(&entries.data);
+        if (own != tag || at >= strings.size)
+            continue;
+        /* Only the one string: PyTorch's table is many megabytes. */
+        uint64_t size = strings.size - at < UINT16_MAX ? strings.size - at : UINT16_MAX;
+        struct blob text;
+        source_load(&file, strings.offset + at, size, &text);
+        const char *string = cursor_string_at(text.data, 0);
+        if (string && accept(context, string))
+            found = strdup(string);
+        blob_deinit(&text);
+    }
+    blob_deinit(&entries);
+    elf_deinit(&elf);
+    close(file.fd);
+    return found;
+}
+
+static bool is_wanted(const void *wanted, const char *string)
+{
+    return !wanted || strcmp(string, wanted) == 0;
+}
+
+char *dynamic_string(const char *path, uint64_t tag, const char *wanted)
+{
+    return dynamic_find(path, tag, is_wanted, wanted);
+}

@@ -1,0 +1,190 @@
+#include "probe/binary/host_sections.h"
+
+#include "probe/binary/elf.h"
+#include "probe/binary/pe.h"
+
+#include <ar.h>
+#include <elf.h>
+
+struct walk {
+    region_visitor *visit;
+    void *context;
+    const char **why;
+    uint64_t unvisited; /* bytes of the file */
+};
+
+/* PE keeps eight characters of a name. */
+static const struct {
+    char name[20];
+    enum unit_place place;
+} places[] = {
+    {".nv_fatbin", PLACE_FATBIN},
+    {".nv_fatb", PLACE_FATBIN},
+    {"__nv_relfatbin", PLACE_RELOCATABLE},
+    {"__nv_rel", PLACE_RELOCATABLE},
+};
+
+static enum unit_place place_of(const char *name)
+{
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        if (strcmp(name, places[i].name) == 0)
+            return places[i].place;
+    }
+    return PLACE_ELSEWHERE;
+}
+
+static enum read_result damaged(struct walk *walk, const char *why)
+{
+    *walk->why = why;
+    return READ_DAMAGED;
+}
+
+/* Sections that all lay over the same bytes would have them read as many times. */
+static enum read_result visit_section(struct walk *walk, const struct region *region)
+{
+    if (region->bytes.size > walk->unvisited)
+        return damaged(walk, "its sections overlap");
+    walk->unvisited -= region->bytes.size;
+    return walk->visit(walk->context, region);
+}
+
+static enum read_result visit_whole(struct walk *walk, const struct source *file, bool linked)
+{
+    struct region region = {*file, "", PLACE_ELSEWHERE, linked, false};
+    return walk->visit(walk->context, &region);
+}
+
+static bool holds_data(const struct elf_section *section)
+{
+    return (section->flags & SHF_ALLOC) && !(section->flags & SHF_EXECINSTR) &&
+           strncmp(section->name, ".eh_frame", strlen(".eh_frame")) != 0;
+}
+
+static enum read_result walk_elf_sections(struct walk *walk, const struct elf *elf)
+{
+    bool has_fatbin = false;
+    for (uint32_t i = 0; i < elf->section_count; i++) {
+        struct elf_section section = elf_section_at(elf, i);
+        has_fatbin |= place_of(section.name) == PLACE_FATBIN;
+    }
+    enum read_result result = READ_OK;
+    for (uint32_t i = 0; result == READ_OK && i < elf->section_count; i++) {
+        struct elf_section section = elf_section_at(elf, i);
+        struct region region = {.section = section.name, .place = place_of(section.name)};
+        if (section.type == SHT_NULL || section.type == SHT_NOBITS || section.size == 0)
+            continue;
+        if (!source_slice(&elf->source, section.offset, section.size, &region.bytes))
+            return damaged(walk, "it is cut off: a section lies beyond its end");
+        region.linked = elf->type != ET_REL;
+        region.spent = has_fatbin && region.place == PLACE_RELOCATABLE;
+        if (section.type == SHT_PROGBITS &&
+            (region.place != PLACE_ELSEWHERE || holds_data(&section)))
+            result = visit_section(walk, &region);
+    }
+    return result;
+}
+
+static enum read_result walk_elf(struct walk *walk, const struct source *file)
+{
+    struct elf elf;
+    enum read_result result = elf_init(file, &elf);
+    if (result == READ_DAMAGED)
+        damaged(walk, "it is cut off, or its ELF section table is damaged");
+    else if (result == READ_OK && elf.section_count)
+        result = walk_elf_sections(walk, &elf);
+    else if (result == READ_OK && !elf_segments_are_whole(&elf))
+        result = damaged(walk, "it is cut off: a segment lies beyond its end");
+    else if (result != READ_FAILED)
+        result = visit_whole(walk, file, true);
+    elf_deinit(&elf);
+    return result;
+}
+
+static enum read_result walk_pe(struct walk *walk, const struct pe *pe)
+{
+    struct pe_section section;
+    bool has_fatbin = false;
+    for (uint16_t i = 0; pe_section_at(pe, i, &section); i++)
+        has_fatbin |= place_of(section.name) == PLACE_FATBIN;
+    enum read_result result = READ_OK;
+    for (uint16_t i = 0; result == READ_OK && i < pe->section_count; i++) {
+        if (!pe_section_at(pe, i, &section))
+            return READ_FAILED;
+        struct region region = {.section = section.name, .place = place_of(section.name)};
+        if (section.size == 0)
+            continue;
+        if (!source_slice(&pe->source, section.offset, section.size, &region.bytes))
+            return damaged(walk, "it is cut off: a section lies beyond its end");
+        region.linked = true;
+        region.spent = has_fatbin && region.place == PLACE_RELOCATABLE;
+        if (!section.executable)
+            result = visit_section(walk, &region);
+    }
+    return result;
+}
+
+/* Ten decimal digits at most, padded with spaces. */
+static uint64_t read_member_size(struct cursor *c)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < sizeof(((struct ar_hdr *)NULL)->ar_size); i++) {
+        uint8_t byte = cursor_u8(c);
+        if (byte >= '0' && byte <= '9')
+            size = size * 10 + (uint64_t)(byte - '0');
+        else if (byte != ' ' || i == 0)
+            c->failed = true;
+    }
+    return size;
+}
+
+/* The symbol index names every object, and so shows a cut that falls between two members. */
+static bool index_is_whole(const struct source *file, const struct source *index)
+{
+    uint8_t buffer[sizeof(uint32_t)];
+    struct cursor c = source_peek(index, 0, sizeof buffer, buffer);
+    uint64_t count = __builtin_bswap32(cursor_u32(&c));
+    c = source_peek(index, count * sizeof buffer, sizeof buffer, buffer);
+    return __builtin_bswap32(cursor_u32(&c)) < file->size && !c.failed;
+}
+
+static enum read_result walk_library(struct walk *walk, const struct source *file)
+{
+    enum read_result result = READ_OK;
+    for (uint64_t offset = SARMAG; result == READ_OK && offset < file->size;) {
+        struct ar_hdr buffer;
+        struct cursor c = source_peek(file, offset, sizeof buffer, &buffer);
+        bool index = offset == SARMAG && cursor_accept(&c, "/ ");
+        cursor_seek(&c, offsetof(struct ar_hdr, ar_size));
+        uint64_t size = read_member_size(&c);
+        struct source member;
+        if (!cursor_accept(&c, ARFMAG) ||
+            !source_slice(file, offset + sizeof buffer, size, &member) ||
+            (index && !index_is_whole(file, &member)))
+            return damaged(walk, "the static library is cut off or damaged");
+        result =
+            elf_has_magic(&member) ? walk_elf(walk, &member) : visit_whole(walk, &member, false);
+        offset += sizeof buffer + size + size % 2;
+    }
+    return result;
+}
+
+enum read_result region_each(const struct source *file, region_visitor *visit, void *context,
+                             const char **why_ret)
+{
+    struct walk walk = {visit, context, why_ret, file->size};
+    if (elf_has_magic(file))
+        return walk_elf(&walk, file);
+    uint8_t buffer[SARMAG];
+    struct cursor c = source_peek(file, 0, sizeof buffer, buffer);
+    if (cursor_accept(&c, ARMAG))
+        return walk_library(&walk, file);
+    if (cursor_accept(&c, "!<thin>\n")) {
+        *why_ret = "it is a thin archive, which holds only names: give its object files instead";
+        return READ_OPAQUE;
+    }
+    struct pe pe;
+    enum read_result result = pe_read_header(file, &pe);
+    if (result == READ_DAMAGED)
+        return damaged(&walk, "it is cut off, or its PE section table is damaged");
+    return result == READ_OK ? walk_pe(&walk, &pe) : visit_whole(&walk, file, true);
+}

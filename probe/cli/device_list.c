@@ -1,0 +1,327 @@
+#include "probe/cli/device_list.h"
+
+#include "probe/machine/gpu_names.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+    CELL_SIZE = 128,
+    CELL_LIMIT = 64,
+    LINE_SIZE = 4096,
+    /* Two or three digits outside this range are a slip, or a model such as the 980. */
+    LOWEST_ARCH = 20,
+    HIGHEST_ARCH = 399,
+    NO_COLUMN = CELL_LIMIT,
+};
+
+#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF8_HARD_SPACE "\xc2\xa0"
+#define BLANKS " \t\"'()[]"
+
+static void skip_word(const char **text, const char *word)
+{
+    if (strncasecmp(*text, word, strlen(word)) == 0)
+        *text += strlen(word);
+}
+
+unsigned device_arch_of_text(const char *text)
+{
+    static const char prefixes[][12] = {"sm", "compute", "cc"};
+    static const char suffixes[][12] = {"a", "f", "+ptx", "-real", "-virtual"};
+    text += strspn(text, BLANKS);
+    const char *start = text;
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        skip_word(&text, prefixes[i]);
+    text += text == start ? 0 : strspn(text, "_- ");
+    struct cursor c = cursor_over(text, strlen(text));
+    unsigned arch = cursor_decimal(&c);
+    if (cursor_accept(&c, ".") || cursor_accept(&c, ", ") || cursor_accept(&c, ",")) {
+        unsigned minor = (unsigned)cursor_u8(&c) - '0';
+        arch = minor < 10 ? arch * 10 + minor : 0;
+        /* A spreadsheet's "8.60"; but "7,50" may be anything. */
+        while (memchr(text, '.', c.pos) && cursor_accept(&c, "0")) {
+        }
+    }
+    text += c.pos;
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        skip_word(&text, suffixes[i]);
+    bool whole = !c.failed && !text[strspn(text, BLANKS)];
+    return whole && arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
+}
+
+bool device_list_add(struct device_list *list, const struct device *device)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        struct device *known = &list->devices[i];
+        if (known->arch != device->arch)
+            continue;
+        if (!*known->name)
+            *known = *device;
+        if (!*device->name || strcmp(known->name, device->name) == 0)
+            return true;
+    }
+    if (list->count == DEVICE_LIMIT)
+        return false;
+    list->devices[list->count++] = *device;
+    return true;
+}
+
+static void copy_trimmed(const char *text, size_t length, char ret[CELL_SIZE])
+{
+    for (; length && strchr(" \t\"'", *text); length--)
+        text++;
+    while (length && strchr(" \t\"'", text[length - 1]))
+        length--;
+    snprintf(ret, CELL_SIZE, "%.*s", (int)(length < CELL_SIZE ? length : CELL_SIZE - 1), text);
+}
+
+static bool refuse(const char *word, struct device_error *error)
+{
+    error->trouble = DEVICE_NOT_UNDERSTOOD;
+    copy_trimmed(word, strlen(word), error->word);
+    return false;
+}
+
+static bool add(struct device_list *list, const char *name, unsigned arch,
+                struct device_error *error)
+{
+    struct device device = {.index = -1, .arch = arch};
+    copy_trimmed(name, strlen(name), device.name);
+    if (!device_list_add(list, &device))
+        error->trouble = DEVICE_TOO_MANY;
+    return error->trouble == DEVICE_FINE;
+}
+
+/* Tries `text` whole, and only then cut at the first of `separators`: "8,6" is one GPU. */
+static bool add_items(struct device_list *list, const char *text, size_t length,
+                      const char *separators, struct device_error *error)
+{
+    char item[CELL_SIZE];
+    copy_trimmed(text, length, item);
+    if (!*item)
+        return true;
+    if (length < CELL_SIZE && !strchr(item, ';')) {
+        unsigned arch = device_arch_of_text(item);
+        if (arch)
+            return add(list, "", arch, error);
+        if (!strchr(item, ',') && (arch = gpu_arch_of_name(item)))
+            return add(list, item, arch, error);
+    }
+    /* Names hold spaces, so these separate only what begins as a capability. */
+    char first[CELL_SIZE];
+    copy_trimmed(item, strcspn(item, " "), first);
+    if (!*separators || (*separators == ' ' && !device_arch_of_text(first)))
+        return refuse(item, error);
+    for (const char *end = text + length; text < end;) {
+        const char *stop = memchr(text, *separators, (size_t)(end - text));
+        if (!add_items(list, text, (size_t)((stop ? stop : end) - text), separators + 1, error))
+            return false;
+        text = stop ? stop + 1 : end;
+    }
+    return true;
+}
+
+static bool add_line(struct device_list *list, const char *line, struct device_error *error)
+{
+    return add_items(list, line, strlen(line), ";, ", error);
+}
+
+/* Moves what was read into `list`, unless something was wrong. */
+static bool commit(struct device_list *list, const struct device_list *read,
+                   struct device_error *error)
+{
+    struct device_list merged = *list;
+    if (error->trouble == DEVICE_FINE && read->count == 0)
+        error->trouble = DEVICE_NONE_GIVEN;
+    for (size_t i = 0; error->trouble == DEVICE_FINE && i < read->count; i++)
+        add(&merged, read->devices[i].name, read->devices[i].arch, error);
+    if (error->trouble == DEVICE_FINE)
+        *list = merged;
+    return error->trouble == DEVICE_FINE;
+}
+
+bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret)
+{
+    if (strpbrk(text, "\r\n"))
+        return device_list_add_table(list, cursor_over(text, strlen(text)), ret);
+    *ret = (struct device_error){0};
+    struct device_list read = {0};
+    add_line(&read, text, ret);
+    return commit(list, &read, ret);
+}
+
+struct table {
+    struct cursor bytes;
+    size_t width; /* of a character: PowerShell's `>` writes UTF-16 */
+    bool big_endian;
+    char separator; /* the header's; 0 until there is one */
+    size_t line_number, column_count, name_column, arch_column;
+    char line[LINE_SIZE];
+    char cells[CELL_LIMIT][CELL_SIZE];
+    size_t cell_count;
+};
+
+/* 0 at the end. Of UTF-16 only ASCII is kept, which is all that nvidia-smi writes. */
+static char next_character(struct table *table)
+{
+    if (cursor_left(&table->bytes) < table->width)
+        return 0;
+    if (table->width == 1 &&
+        (cursor_accept(&table->bytes, UTF8_BOM) || cursor_accept(&table->bytes, UTF8_HARD_SPACE)))
+        return ' ';
+    unsigned code = (unsigned)cursor_uint(&table->bytes, table->width);
+    if (table->big_endian)
+        code = __builtin_bswap16((uint16_t)code);
+    return (char)(code > 0 && (code < 0x80 || table->width == 1) ? code : ' ');
+}
+
+static char separator_of(const char *line)
+{
+    const char *separator = strpbrk(line, ";|\t");
+    separator = separator ? separator : strchr(line, ',');
+    return (char)(separator ? *separator : '\n');
+}
+
+static void split_cells(struct table *table)
+{
+    const char *line = table->line;
+    char separator = (char)(table->separator ? table->separator : separator_of(line));
+    table->cell_count = 0;
+    for (bool more = true; more && table->cell_count < CELL_LIMIT;) {
+        size_t length = 0;
+        for (bool quoted = false; line[length] && (quoted || line[length] != separator); length++)
+            quoted ^= line[length] == '"';
+        copy_trimmed(line, length, table->cells[table->cell_count++]);
+        more = line[length];
+        line += length + more;
+    }
+}
+
+static bool next_line(struct table *table)
+{
+    char next = next_character(table);
+    if (!next)
+        return false;
+    size_t length = 0;
+    for (; next && next != '\n' && next != '\r'; next = next_character(table)) {
+        if (length < LINE_SIZE - 1)
+            table->line[length++] = next;
+    }
+    struct cursor after = table->bytes;
+    if (next == '\r' && next_character(table) != '\n')
+        table->bytes = after;
+    table->line[length] = 0;
+    table->line_number++;
+    split_cells(table);
+    return true;
+}
+
+static bool read_header(struct table *table)
+{
+    size_t name = NO_COLUMN, arch = NO_COLUMN;
+    for (size_t i = 0; i < table->cell_count; i++) {
+        const char *cell = table->cells[i];
+        if (strcasecmp(cell, "name") == 0 || strcasecmp(cell, "gpu_name") == 0)
+            name = i;
+        else if (strncasecmp(cell, "compute", strlen("compute")) == 0 && strcasestr(cell, "cap"))
+            arch = i;
+    }
+    if (name == NO_COLUMN && arch == NO_COLUMN)
+        return false;
+    table->separator = separator_of(table->line);
+    table->column_count = table->cell_count;
+    table->name_column = name;
+    table->arch_column = arch;
+    return true;
+}
+
+static const char *cell_at(const struct table *table, size_t column)
+{
+    return column < table->cell_count ? table->cells[column] : "";
+}
+
+static bool add_row(struct device_list *list, const char *name, const char *capability,
+                    struct device_error *error)
+{
+    unsigned arch = device_arch_of_text(capability);
+    /* A spreadsheet saves 9.0 as 9. */
+    if (!arch && *capability && strlen(capability) <= 2) {
+        char padded[8];
+        snprintf(padded, sizeof padded, "%.2s.0", capability);
+        arch = device_arch_of_text(padded);
+    }
+    if (!arch && strpbrk(capability, "0123456789"))
+        return refuse(capability, error);
+    if (!arch && !(arch = gpu_arch_of_name(name)))
+        return refuse(*name ? name : capability, error);
+    return add(list, name, arch, error);
+}
+
+/* What add_row can make sense of besides: "9" for 9.0, and an old driver's "[N/A]". */
+static bool is_bare_capability(const char *cell)
+{
+    return strstr(cell, "N/A") || (*cell && strlen(cell) <= 2 && !cell[strspn(cell, "0123456789")]);
+}
+
+static bool read_row(struct device_list *list, const struct table *table,
+                     struct device_error *error)
+{
+    /* An unquoted decimal comma would be read as 7.0 for "7,5". */
+    if (table->separator && *cell_at(table, table->column_count))
+        return refuse(table->line, error);
+    if (table->separator)
+        return add_row(list, cell_at(table, table->name_column), cell_at(table, table->arch_column),
+                       error);
+    /* Without a header, a line with one name and one capability is a row; any other is a list. */
+    const char *name = NULL, *capability = NULL;
+    size_t names = 0, capabilities = 0;
+    for (size_t i = 0; i < table->cell_count; i++) {
+        const char *cell = table->cells[i];
+        if (device_arch_of_text(cell) ||
+            (i == 1 && table->cell_count == 2 && name && is_bare_capability(cell))) {
+            capability = cell;
+            capabilities++;
+        } else if (gpu_arch_of_name(cell)) {
+            name = cell;
+            names++;
+        } else if (!name && isalpha((unsigned char)*cell)) {
+            name = cell;
+        }
+    }
+    if (name && names <= 1 && capabilities == 1)
+        return add_row(list, name, capability, error);
+    return add_line(list, table->line, error);
+}
+
+static bool is_blank(const char *line)
+{
+    line += strspn(line, BLANKS ",;|");
+    return !*line || *line == '#' || *line == '`';
+}
+
+bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret)
+{
+    *ret = (struct device_error){0};
+    struct table table = {.width = 1, .name_column = NO_COLUMN, .arch_column = NO_COLUMN};
+    table.big_endian = cursor_accept(&bytes, "\xfe\xff");
+    if (table.big_endian || cursor_accept(&bytes, "\xff\xfe"))
+        table.width = 2;
+    table.bytes = bytes;
+    struct device_list read = {0};
+    bool headed = false;
+    while (next_line(&table) && !(headed && ret->trouble != DEVICE_FINE)) {
+        if (is_blank(table.line))
+            continue;
+        if (read_header(&table)) {
+            /* What was not understood above the first header was a title. */
+            *ret = (struct device_error){0};
+            headed = true;
+        } else if (ret->trouble == DEVICE_FINE && !read_row(&read, &table, ret)) {
+            ret->line = table.line_number;
+            headed |= read.count > 0;
+        }
+    }
+    return commit(list, &read, ret);
+}

@@ -1,0 +1,33 @@
+/* GPUs as people write them down: one value, a list, or nvidia-smi's CSV. */
+#pragma once
+
+#include "base/cursor.h"
+#include "probe/machine/libcuda.h"
+
+/* GPUs that are the same in name and architecture are kept once. */
+struct device_list {
+    struct device devices[DEVICE_LIMIT];
+    size_t count;
+};
+
+enum device_trouble {
+    DEVICE_FINE,
+    DEVICE_NOT_UNDERSTOOD, /* see `word` */
+    DEVICE_NONE_GIVEN,
+    DEVICE_TOO_MANY,
+};
+
+struct device_error {
+    enum device_trouble trouble;
+    size_t line; /* in a table, from 1 */
+    char word[128];
+};
+
+/* A compute capability such as "sm_86", "8.6", "8,6" or "86"; 0 for anything else. */
+unsigned device_arch_of_text(const char *text);
+
+bool device_list_add(struct device_list *list, const struct device *device);
+
+/* These add to the list, and leave it as it was if they fail. */
+bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret);
+bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret);

@@ -1,0 +1,196 @@
+#include "probe/cli/input/archive.h"
+
+#include "base/cli/alloc.h"
+#include "base/files.h"
+#include "probe/cli/input/archive_reader.h"
+#include "probe/cli/input/oci_layers.h"
+
+enum {
+    TEXT_LIMIT = 32 << 20,
+    DIGEST_LENGTH = 64,
+};
+
+struct bundle {
+    const struct examiner *examiner;
+    struct stream_account account;
+};
+
+/* One archive with the archives that are its parts, such as the two in a conda package. */
+struct shelf {
+    const char *path;
+    struct finding *findings;
+    struct package package;
+    bool has_package;
+    struct layers layers;
+};
+
+static struct finding *read_archive(struct bundle *bundle, struct stream *stream, const char *path);
+
+/* The member's finding, or NULL if nothing is to be said of it. */
+static struct finding *examine_member(struct bundle *bundle, struct stream *stream,
+                                      const char *path, const char *name, enum origin origin)
+{
+    char *whole = must(path_printf("%s!%s%s", path, origin == ORIGIN_IMAGE ? "/" : "", name));
+    struct finding *finding = finding_create(whole, origin);
+    free(whole);
+    struct source copy;
+    if (finding_is_candidate(finding, stream_head(stream)) && stream_spool(stream, &copy))
+        finding_examine(finding, &copy, bundle->examiner);
+    if (finding->result || finding->trouble)
+        return finding;
+    finding_destroy(finding, bundle->examiner);
+    return NULL;
+}
+
+static void read_layer(struct bundle *bundle, struct stream *parent, struct shelf *shelf,
+                       const char *name)
+{
+    struct layer *layer = layers_add(&shelf->layers, name);
+    struct stream *stream = stream_create_nested(parent);
+    for (struct member member; stream_next(stream, &member);) {
+        struct layer_entry *entry = layer_add(layer, &member);
+        enum claim claim = filetype_claim(member.name);
+        if (!entry || member.kind != MEMBER_FILE || claim == CLAIM_TEXT || claim == CLAIM_PACKAGE)
+            continue;
+        if (layers_want_record(&shelf->layers, &member))
+            entry->record = stream_text(stream, TEXT_LIMIT);
+        else
+            entry->finding = examine_member(bundle, stream, shelf->path, member.name, ORIGIN_IMAGE);
+    }
+    stream_destroy(stream);
+}
+
+/* The names that OCI layouts, Docker and Podman give to layers and manifests. */
+static bool is_blob(const char *name)
+{
+    if (string_starts(name, "sha256:"))
+        name += strlen("sha256:");
+    return string_starts(name, "blobs/") || strspn(name, "0123456789abcdef") == DIGEST_LENGTH ||
+           string_ends(name, "/layer.tar");
+}
+
+static bool is_empty_tar(struct cursor head)
+{
+    return head.size == FILETYPE_HEAD_SIZE && !head.bytes[0] &&
+           memcmp(head.bytes, head.bytes + 1, head.size - 1) == 0;
+}
+
+/* False if the member is no part of a container image. */
+static bool read_image_part(struct bundle *bundle, struct stream *stream, struct shelf *shelf,
+                            const struct member *member)
+{
+    bool root =
+        strcmp(member->name, "manifest.json") == 0 || strcmp(member->name, "index.json") == 0;
+    if (!root && !is_blob(member->name))
+        return false;
+    if (member->kind != MEMBER_FILE) {
+        layers_add_alias(&shelf->layers, member);
+        return true;
+    }
+    struct cursor head = stream_head(stream);
+    if (filetype_of_head(head) == FILE_TAR)
+        read_layer(bundle, stream, shelf, member->name);
+    else if (is_empty_tar(head))
+        layers_add(&shelf->layers, member->name);
+    else if (root || cursor_accept(&head, "{"))
+        layers_add_document(&shelf->layers, member->name, stream_text(stream, TEXT_LIMIT));
+    else
+        return false;
+    return true;
+}
+
+static void read_metadata(struct stream *stream, struct shelf *shelf, const char *name)
+{
+    char *text = stream_text(stream, TEXT_LIMIT);
+    struct package package = {0};
+    if (text && package_of_metadata(name, text, &package)) {
+        /* Only a wheel's file name has its platform. */
+        if (!*package.build && shelf->has_package)
+            memcpy(package.build, shelf->package.build, sizeof package.build);
+        shelf->package = package;
+        shelf->has_package = true;
+    }
+    free(text);
+}
+
+static bool is_metadata(const char *name)
+{
+    return strcmp(name, "info/index.json") == 0 ||
+           (string_ends(name, ".dist-info/METADATA") && strchr(name, '/') == strrchr(name, '/'));
+}
+
+static bool is_conda_part(const char *name)
+{
+    return (string_starts(name, "pkg-") || string_starts(name, "info-")) &&
+           string_ends(name, ".tar.zst");
+}
+
+static void read_inner_package(struct bundle *bundle, struct stream *stream, struct shelf *shelf,
+                               const char *name)
+{
+    struct source copy;
+    if (!stream_spool(stream, &copy))
+        return;
+    char *path = must(path_printf("%s!%s", shelf->path, name));
+    struct stream *inner = stream_create(&copy, stream, &bundle->account);
+    struct finding *findings = read_archive(bundle, inner, path);
+    DL_CONCAT(shelf->findings, findings);
+    stream_destroy(inner);
+    free(path);
+}
+
+static void read_members(struct bundle *bundle, struct stream *stream, struct shelf *shelf)
+{
+    for (struct member member; stream_next(stream, &member);) {
+        enum claim claim = filetype_claim(member.name);
+        if (claim == CLAIM_TEXT || read_image_part(bundle, stream, shelf, &member) ||
+            member.kind != MEMBER_FILE)
+            continue;
+        enum filetype type = filetype_of_head(stream_head(stream));
+        if (is_metadata(member.name)) {
+            read_metadata(stream, shelf, member.name);
+        } else if (is_conda_part(member.name)) {
+            struct stream *part = stream_create_nested(stream);
+            read_members(bundle, part, shelf);
+            stream_destroy(part);
+        } else if (claim == CLAIM_PACKAGE && (type == FILE_ZIP || type == FILE_TAR)) {
+            read_inner_package(bundle, stream, shelf, member.name);
+        } else {
+            struct finding *finding =
+                examine_member(bundle, stream, shelf->path, member.name, ORIGIN_PACKAGE);
+            if (finding)
+                DL_APPEND(shelf->findings, finding);
+        }
+    }
+}
+
+static struct finding *read_archive(struct bundle *bundle, struct stream *stream, const char *path)
+{
+    struct shelf shelf = {.path = path};
+    const char *inner = strrchr(path, '!');
+    shelf.has_package = package_of_name(inner ? inner + 1 : path, &shelf.package);
+    read_members(bundle, stream, &shelf);
+    struct finding *finding;
+    DL_FOREACH(shelf.findings, finding) {
+        if (shelf.has_package && !finding->package)
+            finding_set_package(finding, &shelf.package);
+    }
+    finding = layers_flatten(&shelf.layers, path, bundle->account.archive);
+    DL_CONCAT(shelf.findings, finding);
+    layers_deinit(&shelf.layers, bundle->examiner);
+    return shelf.findings;
+}
+
+struct finding *bundle_read(struct finding *archive, const struct source *source,
+                            const struct examiner *examiner,
+                            void (*advance)(void *context, uint64_t bytes), void *context)
+{
+    struct bundle bundle = {
+        examiner,
+        {.archive = archive, .size = source->size, .advance = advance, .context = context},
+    };
+    struct stream *stream = stream_create(source, NULL, &bundle.account);
+    struct finding *findings = read_archive(&bundle, stream, archive->path);
+    stream_destroy(stream);
+    return findings;
+}

@@ -1,0 +1,12 @@
+/* Wheels, conda packages, container images and other archives. Nothing is unpacked by its name. */
+#pragma once
+
+#include "probe/cli/input/input_file.h"
+
+/*
+ * Returns the findings inside `source`. If the archive itself is at fault, `archive` gets the
+ * trouble, and the findings are those before it. `advance` hears of the bytes that are read.
+ */
+struct finding *bundle_read(struct finding *archive, const struct source *source,
+                            const struct examiner *examiner,
+                            void (*advance)(void *context, uint64_t bytes), void *context);

@@ -1,0 +1,42 @@
+/* The images and kernels of a file, counted as they pass so that no unit is kept. */
+#pragma once
+
+#include "base/cli/alloc.h"
+#include "probe/cli/input/input_file.h"
+#include "probe/code/scan.h"
+
+/* The most different sections, and targets, in one file. */
+#define LISTING_ROW_LIMIT 1024
+
+struct tally {
+    struct target_count {
+        struct image target; /* its kind and architecture alone */
+        size_t count;
+    } * targets; /* in no order */
+    size_t count;
+};
+
+struct listed_section {
+    char name[40];
+    bool in_frames; /* bare zstd frames in that section */
+    bool spent;     /* see struct region */
+    size_t units;
+    struct tally images;
+};
+
+struct listed_kernel {
+    struct tally images;
+    UT_hash_handle hh;
+    char symbol[];
+};
+
+struct listing {
+    struct tally images; /* all but the spent ones */
+    struct listed_section *sections;
+    size_t section_count;
+    struct listed_kernel *kernels; /* sorted by symbol */
+    size_t unreadable_images;      /* whose kernels cannot be named */
+};
+
+/* Sets each finding's result to a listing. `with_kernels` is borrowed. */
+struct examiner listing_examiner(bool *with_kernels);

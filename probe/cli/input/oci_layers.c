@@ -1,0 +1,341 @@
+#include "probe/cli/input/oci_layers.h"
+
+#include "base/files.h"
+#include "probe/cli/owner_index.h"
+
+#include <jansson.h>
+
+enum {
+    TEXTS_LIMIT = 256 << 20,
+    INDEX_DEPTH_LIMIT = 4,
+    MANIFEST_LIMIT = 4096,
+    /* In bytes hashed. */
+    STEP_COST = 16,
+    JSON_BYTE_COST = 32,
+};
+
+#define WORK_LIMIT (2U << 30)
+
+#define WHITEOUT ".wh."
+#define OPAQUE_WHITEOUT ".wh..wh..opq"
+
+/* A layer, a JSON document, or another name for one of them. */
+struct layer {
+    struct layer_entry *entries, *replaced;
+    char *document, *alias;
+    bool is_layer;
+    UT_hash_handle hh;
+    char name[];
+};
+
+struct flattening {
+    struct layers *layers;
+    const char *path;
+    struct finding *archive, *findings;
+    struct layer **stack; /* of the current image, lowest first */
+    size_t height, images, manifests;
+    uint64_t work;
+};
+
+static struct layer *add_blob(struct layers *layers, const char *name)
+{
+    struct layer *blob;
+    HASH_FIND_STR(layers->blobs, name, blob);
+    if (!blob) {
+        blob = must(calloc(1, sizeof *blob + strlen(name) + 1));
+        memcpy(blob->name, name, strlen(name) + 1);
+        HASH_ADD_STR(layers->blobs, name, blob);
+    }
+    return blob;
+}
+
+struct layer *layers_add(struct layers *layers, const char *name)
+{
+    struct layer *layer = add_blob(layers, name);
+    layer->is_layer = true;
+    return layer;
+}
+
+void layers_add_document(struct layers *layers, const char *name, char *text)
+{
+    struct layer *blob = add_blob(layers, name);
+    layers->text_bytes += text ? strlen(text) : 0;
+    if (blob->document || layers->text_bytes > 2ULL * TEXTS_LIMIT)
+        free(text);
+    else
+        blob->document = text;
+}
+
+void layers_add_alias(struct layers *layers, const struct member *link)
+{
+    const char *target = link->target;
+    while (string_starts(target, "../"))
+        target += strlen("../");
+    struct layer *blob = *target ? add_blob(layers, link->name) : NULL;
+    if (blob && !blob->alias)
+        blob->alias = must(strdup(target));
+}
+
+static struct layer_entry *find_entry(const struct layer *layer, const char *name, size_t length)
+{
+    struct layer_entry *entry;
+    HASH_FIND(hh, layer->entries, name, length, entry);
+    return entry;
+}
+
+static struct layer_entry *add_entry(struct layer *layer, const char *name, size_t length)
+{
+    struct layer_entry *entry = find_entry(layer, name, length);
+    if (!entry) {
+        entry = must(calloc(1, sizeof *entry + length + 1));
+        memcpy(entry->name, name, length);
+        HASH_ADD(hh, layer->entries, name, length, entry);
+    }
+    return entry;
+}
+
+struct layer_entry *layer_add(struct layer *layer, const struct member *member)
+{
+    const char *name = member->name, *last = path_name(name);
+    size_t folder_length = (size_t)(last - name);
+    if (strcmp(last, OPAQUE_WHITEOUT) == 0) {
+        add_entry(layer, name, folder_length - !!folder_length)->opaque = true;
+        return NULL;
+    }
+    if (string_starts(last, WHITEOUT)) {
+        char *gone = must(path_printf("%.*s%s", (int)folder_length, name, last + strlen(WHITEOUT)));
+        add_entry(layer, gone, strlen(gone))->whited_out = true;
+        free(gone);
+        return NULL;
+    }
+    struct layer_entry *entry = add_entry(layer, name, strlen(name));
+    if (entry->finding || entry->record) {
+        /* A name that comes twice: the later one wins, and links to the earlier keep their file. */
+        HASH_DEL(layer->entries, entry);
+        HASH_ADD(hh, layer->replaced, name, strlen(name), entry);
+        entry = add_entry(layer, name, strlen(name));
+    }
+    entry->present = true;
+    entry->folder = member->kind == MEMBER_FOLDER;
+    entry->same_as = member->kind == MEMBER_HARD_LINK
+                         ? find_entry(layer, member->target, strlen(member->target))
+                         : NULL;
+    if (entry->same_as && entry->same_as->same_as)
+        entry->same_as = entry->same_as->same_as;
+    return entry;
+}
+
+bool layers_want_record(struct layers *layers, const struct member *member)
+{
+    if (!records_is_record(member->name) || layers->text_bytes > TEXTS_LIMIT)
+        return false;
+    layers->text_bytes += member->size;
+    return true;
+}
+
+/* Many manifests over many layers, or very deep paths, multiply what a small file costs. */
+static bool spend(struct flattening *flat, size_t bytes)
+{
+    flat->work += STEP_COST + bytes;
+    if (flat->work > WORK_LIMIT)
+        finding_fail(flat->archive, TROUBLE_UNREADABLE,
+                     "applying its layers takes more than the limit of %u GiB of look-ups",
+                     WORK_LIMIT >> 30);
+    return flat->work <= WORK_LIMIT;
+}
+
+static bool hides(struct flattening *flat, const struct layer *upper, const char *name)
+{
+    for (const char *end = name;; end = strchrnul(end + 1, '/')) {
+        if (!spend(flat, (size_t)(end - name)))
+            return true;
+        const struct layer_entry *entry = find_entry(upper, name, (size_t)(end - name));
+        if (!*end)
+            return entry && (entry->present || entry->whited_out);
+        if (entry && (entry->opaque || entry->whited_out || (entry->present && !entry->folder)))
+            return true;
+    }
+}
+
+static bool is_visible(struct flattening *flat, size_t level, const char *name)
+{
+    while (++level < flat->height) {
+        if (hides(flat, flat->stack[level], name))
+            return false;
+    }
+    return true;
+}
+
+static void take_finding(struct flattening *flat, struct layer_entry *file, const char *name,
+                         const struct records *records)
+{
+    struct finding *finding = file->finding;
+    file->finding = NULL;
+    free(finding->path);
+    finding->path = must(path_printf("%s!/%s", flat->path, name));
+    struct package package;
+    if (records_find(records, name, &package))
+        finding_set_package(finding, &package);
+    DL_APPEND(flat->findings, finding);
+}
+
+enum pass {
+    PASS_NAMES,
+    PASS_RECORDS,
+    PASS_FINDINGS,
+};
+
+static void pass_entry(struct flattening *flat, enum pass pass, size_t level,
+                       struct layer_entry *entry, struct records *records)
+{
+    struct layer_entry *file = entry->same_as ? entry->same_as : entry;
+    if (pass == PASS_NAMES && file->finding)
+        records_want(records, entry->name);
+    else if (pass == PASS_RECORDS && file->record && is_visible(flat, level, entry->name) &&
+             spend(flat, strlen(file->record)))
+        records_add(records, entry->name, file->record);
+    else if (pass == PASS_FINDINGS && file->finding && is_visible(flat, level, entry->name))
+        take_finding(flat, file, entry->name, records);
+}
+
+static void flatten_stack(struct flattening *flat)
+{
+    struct records records = {0};
+    for (enum pass pass = PASS_NAMES; pass <= PASS_FINDINGS; pass++) {
+        for (size_t level = 0; level < flat->height; level++) {
+            for (struct layer_entry *at = flat->stack[level]->entries; at && spend(flat, 0);
+                 at = at->hh.next)
+                pass_entry(flat, pass, level, at, &records);
+        }
+    }
+    records_deinit(&records);
+    flat->height = 0;
+    flat->images++;
+}
+
+static struct layer *find_blob(const struct layers *layers, const char *name)
+{
+    struct layer *blob = NULL;
+    if (name)
+        HASH_FIND_STR(layers->blobs, name, blob);
+    if (blob && blob->alias) {
+        const char *alias = blob->alias;
+        HASH_FIND_STR(layers->blobs, alias, blob);
+    }
+    return blob;
+}
+
+static json_t *load_document(struct flattening *flat, const char *name)
+{
+    const struct layer *blob = find_blob(flat->layers, name);
+    if (!blob || !blob->document || !spend(flat, JSON_BYTE_COST * strlen(blob->document)))
+        return NULL;
+    return json_loads(blob->document, 0, NULL);
+}
+
+static void push_layer(struct flattening *flat, const char *name)
+{
+    struct layer *layer = find_blob(flat->layers, name);
+    if (!layer || !layer->is_layer) {
+        finding_fail(flat->archive, TROUBLE_DAMAGED, "the image lacks its layer %.200s",
+                     name ? name : "(unnamed)");
+    } else if (flat->height == MANIFEST_LIMIT) {
+        finding_fail(flat->archive, TROUBLE_UNREADABLE,
+                     "the image has more than the limit of %d layers", MANIFEST_LIMIT);
+    } else {
+        flat->stack[flat->height++] = layer;
+    }
+}
+
+static char *blob_name(const json_t *descriptor)
+{
+    const char *digest = json_string_value(json_object_get(descriptor, "digest"));
+    char *name = must(path_printf("blobs/%s", digest ? digest : ""));
+    char *colon = strchr(name, ':');
+    if (colon)
+        *colon = '/';
+    return name;
+}
+
+static bool may_read_manifest(struct flattening *flat)
+{
+    if (++flat->manifests > MANIFEST_LIMIT)
+        finding_fail(flat->archive, TROUBLE_UNREADABLE,
+                     "it has more than the limit of %d manifests", MANIFEST_LIMIT);
+    return flat->manifests <= MANIFEST_LIMIT;
+}
+
+/* An index may list platforms that were not saved, and attestations, whose layers are not tar. */
+static void read_oci(struct flattening *flat, const char *name, unsigned depth)
+{
+    if (depth == INDEX_DEPTH_LIMIT || !may_read_manifest(flat))
+        return;
+    json_t *document = load_document(flat, name), *item;
+    size_t i;
+    json_array_foreach(json_object_get(document, "manifests"), i, item) {
+        char *inner = blob_name(item);
+        read_oci(flat, inner, depth + 1);
+        free(inner);
+    }
+    json_array_foreach(json_object_get(document, "layers"), i, item) {
+        const char *type = json_string_value(json_object_get(item, "mediaType"));
+        char *layer = blob_name(item);
+        if (!type || strstr(type, "tar"))
+            push_layer(flat, layer);
+        free(layer);
+    }
+    if (flat->height)
+        flatten_stack(flat);
+    json_decref(document);
+}
+
+static void read_docker(struct flattening *flat)
+{
+    json_t *manifest = load_document(flat, "manifest.json"), *image, *layer;
+    size_t i, j;
+    json_array_foreach(manifest, i, image) {
+        if (!may_read_manifest(flat))
+            break;
+        json_array_foreach(json_object_get(image, "Layers"), j, layer)
+            push_layer(flat, json_string_value(layer));
+        if (flat->height)
+            flatten_stack(flat);
+    }
+    json_decref(manifest);
+}
+
+struct finding *layers_flatten(struct layers *layers, const char *path, struct finding *archive)
+{
+    struct flattening flat = {.layers = layers, .path = path, .archive = archive};
+    flat.stack = must(calloc(MANIFEST_LIMIT, sizeof(struct layer *)));
+    read_docker(&flat);
+    if (!flat.images)
+        read_oci(&flat, "index.json", 0);
+    for (const struct layer *blob = layers->blobs; blob && !flat.images; blob = blob->hh.next) {
+        if (blob->is_layer)
+            finding_fail(archive, TROUBLE_DAMAGED, "it has layers, and no readable manifest");
+    }
+    free(flat.stack);
+    return flat.findings;
+}
+
+static void destroy_entries(struct layer_entry **entries, const struct examiner *examiner)
+{
+    for (struct layer_entry *entry = *entries; entry; entry = entry->hh.next) {
+        if (entry->finding)
+            finding_destroy(entry->finding, examiner);
+        free(entry->record);
+    }
+    HASH_DESTROY(*entries, free);
+}
+
+void layers_deinit(struct layers *layers, const struct examiner *examiner)
+{
+    for (struct layer *blob = layers->blobs; blob; blob = blob->hh.next) {
+        destroy_entries(&blob->entries, examiner);
+        destroy_entries(&blob->replaced, examiner);
+        free(blob->document);
+        free(blob->alias);
+    }
+    HASH_DESTROY(layers->blobs, free);
+}

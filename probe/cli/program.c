@@ -1,0 +1,215 @@
+#include "probe/cli/program.h"
+
+#include "base/cli/alloc.h"
+#include "probe/binary/elf.h"
+#include "probe/binary/elf_dynamic.h"
+#include "probe/machine/library.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <link.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define INTERPRETER_DEPTH 5
+
+extern const ElfW(Ehdr) __ehdr_start;
+
+static bool is_executable(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+static char *find(const char *name)
+{
+    if (strchr(name, '/'))
+        return is_executable(name) ? must(strdup(name)) : NULL;
+    const char *folders = getenv("PATH");
+    for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
+        int length = (int)strcspn(folders, ":");
+        char *path = must(path_printf("%.*s%s/%s", length, folders, length ? "" : ".", name));
+        if (is_executable(path))
+            return path;
+        free(path);
+        folders += length;
+        if (!*folders)
+            return NULL;
+    }
+}
+
+/* The program that a "#!" line leads to, through env if need be; NULL if there is no such line. */
+static char *interpreter_of(const struct source *file)
+{
+    char line[256] = "", *rest = NULL;
+    if (pread(file->fd, line, sizeof line - 1, 0) < 2 || !string_starts(line, "#!"))
+        return NULL;
+    line[strcspn(line, "\n")] = 0;
+    char *word = strtok_r(line + 2, " \t", &rest);
+    if (word && strcmp(path_name(word), "env") == 0) {
+        do
+            word = strtok_r(NULL, " \t", &rest);
+        while (word && (*word == '-' || strchr(word, '=')));
+    }
+    return word ? find(word) : NULL;
+}
+
+static bool is_privileged(int fd)
+{
+    struct stat status;
+    struct statvfs mount;
+    if (fstat(fd, &status) != 0 || (fstatvfs(fd, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+        return false;
+    return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+           ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+           (getuid() != 0 && fgetxattr(fd, "security.capability", NULL, 0) > 0);
+}
+
+static void read_loader(const struct elf *elf, struct program *program)
+{
+    for (uint32_t i = 0; i < elf->segment_count; i++) {
+        Elf64_Phdr segment;
+        off_t at = (off_t)(elf->segments_offset + i * sizeof segment);
+        if (pread(elf->source.fd, &segment, sizeof segment, at) != sizeof segment)
+            return;
+        if (segment.p_type == PT_INTERP && segment.p_filesz < sizeof program->loader &&
+            pread(elf->source.fd, program->loader, segment.p_filesz, (off_t)segment.p_offset) > 0)
+            return;
+    }
+}
+
+static enum program_kind kind_of(const struct source *file, struct program *program)
+{
+    struct elf elf;
+    enum read_result result = elf_has_magic(file) ? elf_read_header(file, &elf) : READ_DAMAGED;
+    if (result == READ_OPAQUE || (result == READ_OK && elf.machine != __ehdr_start.e_machine))
+        return PROGRAM_FOREIGN;
+    if (result != READ_OK)
+        return PROGRAM_UNKNOWN;
+    read_loader(&elf, program);
+    /* A loader can be run as a command, and has none of its own. */
+    const char *loader = path_name(*program->loader ? program->loader : program->path);
+    if (string_starts(loader, "ld-musl"))
+        return PROGRAM_MUSL;
+    if (!*program->loader)
+        return string_starts(loader, "ld-") ? PROGRAM_UNKNOWN : PROGRAM_STATIC;
+    return is_privileged(file->fd) ? PROGRAM_PRIVILEGED : PROGRAM_DYNAMIC;
+}
+
+void program_init(const char *name, struct program *ret)
+{
+    *ret = (struct program){.path = find(name)};
+    struct source file;
+    for (int depth = 0; depth < INTERPRETER_DEPTH && ret->path; depth++) {
+        if (!source_open(ret->path, &file))
+            return;
+        char *interpreter = interpreter_of(&file);
+        if (!interpreter)
+            ret->kind = kind_of(&file, ret);
+        close(file.fd);
+        if (!interpreter)
+            return;
+        free(ret->path);
+        ret->path = interpreter;
+        ret->scripted = true;
+    }
+}
+
+void program_deinit(struct program *program)
+{
+    free(program->path);
+}
+
+/* Lines such as "\tlibm.so.6 => /lib/libm.so.6 (0x...)" and "\t/opt/libk.so (0x...)". */
+static void read_listing(FILE *listing, void (*visit)(void *, const char *), void *context)
+{
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, listing) > 0;) {
+        char *arrow = strstr(line, " => "), *address = strstr(line, " (0x");
+        char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
+        if (address)
+            *address = 0;
+        if (address && strchr(path, '/'))
+            visit(context, path);
+    }
+    free(line);
+}
+
+void program_each_library(const struct program *program,
+                          void (*visit)(void *context, const char *path), void *context)
+{
+    int ends[2];
+    if (!string_starts(path_name(program->loader), "ld-linux") || pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    /* $ORIGIN is the real file's folder when the kernel starts it. */
+    char *real = realpath(program->path, NULL);
+    char *arguments[] = {(char *)program->loader, "--list", real ? real : program->path, NULL};
+    pid_t pid;
+    int error = posix_spawn(&pid, program->loader, &actions, NULL, arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    free(real);
+    close(ends[1]);
+    FILE *listing = must(fdopen(ends[0], "r"));
+    read_listing(listing, visit, context);
+    fclose(listing);
+    if (!error)
+        waitpid(pid, NULL, 0);
+}
+
+struct need {
+    const char *askers[2];
+    bool (*matters)(const char *name);
+};
+
+static bool is_missing(const void *context, const char *name)
+{
+    const struct need *need = context;
+    /* A preloaded libcudart.so.12.9.79 answers to its soname. */
+    if (!need->matters(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
+        return false;
+    struct library library;
+    bool found = library_find(name, need->askers, &library);
+    library_deinit(&library);
+    return !found;
+}
+
+/* $LIB and $PLATFORM, which only the loader can expand. */
+static bool has_unknown_token(const void *unused, const char *list)
+{
+    (void)unused;
+    return list &&
+           (strstr(list, "$L") || strstr(list, "$P") || strstr(list, "${L") || strstr(list, "${P"));
+}
+
+static bool can_follow_loader(const struct program *program)
+{
+    char *rpath = dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
+    char *runpath = dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
+    /* A loader elsewhere, as Nix has, searches other folders. */
+    bool can = !rpath && !runpath && !has_unknown_token(NULL, getenv("LD_LIBRARY_PATH")) &&
+               string_starts(program->loader, "/lib");
+    free(rpath);
+    free(runpath);
+    return can;
+}
+
+char *program_missing_library(const char *path, bool (*matters)(const char *name))
+{
+    char *real = realpath(path, NULL), *missing = NULL;
+    struct program program = {0};
+    if (real)
+        program_init(real, &program);
+    if (program.kind == PROGRAM_DYNAMIC && !program.scripted && can_follow_loader(&program))
+        missing = dynamic_find(real, DT_NEEDED, is_missing, &(struct need){{real}, matters});
+    program_deinit(&program);
+    free(real);
+    return missing;
+}

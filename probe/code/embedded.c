@@ -1,0 +1,245 @@
+#include "probe/code/embedded.h"
+
+#include "probe/binary/elf.h"
+#include "probe/code/fatbin.h"
+#include "probe/code/filetype.h"
+
+#include <elf.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+enum {
+    CHUNK_SIZE = 1 << 17,
+    LONGEST_MARK = 32,
+    FRAME_STEP = 1 << 14,
+};
+
+struct search {
+    struct search_for wanted;
+    search_visitor *visit;
+    void *context;
+    uint64_t work_left; /* bytes that may still be unpacked or read a second time */
+    ZSTD_DCtx *zstd;
+    enum read_result result;
+    bool ended;
+};
+
+static void end(struct search *search, enum read_result result)
+{
+    search->result = result;
+    search->ended = true;
+}
+
+static bool spend(struct search *search, uint64_t work)
+{
+    if (work > search->work_left)
+        end(search, READ_OPAQUE);
+    else
+        search->work_left -= work;
+    return !search->ended;
+}
+
+/* Compilers and loaders hold scraps of PTX that are not meant to be loaded as they stand. */
+static bool is_loadable_text(struct unit *unit)
+{
+    return image_inspect(&unit->source, unit->images) == READ_OK &&
+           unit_has_kernels(unit) == ANSWER_YES;
+}
+
+/* Hands on the unit that fills `bytes`, if there is one. It takes over `owned`. */
+static bool offer(struct search *search, const struct source *bytes, void *owned)
+{
+    struct unit unit;
+    enum read_result result = unit_init(bytes, &unit);
+    unit.owned_bytes = owned;
+    /* A container with one sound entry is no coincidence, whatever follows that. */
+    bool found = unit.image_count && (result == READ_OK || unit.form == UNIT_CONTAINER) &&
+                 (unit.form != UNIT_PTX || is_loadable_text(&unit));
+    if (result == READ_FAILED)
+        end(search, result);
+    else if (found && (owned || search->wanted.bare) && !search->visit(search->context, &unit))
+        end(search, READ_OK);
+    unit_deinit(&unit);
+    return found && result == READ_OK;
+}
+
+/* Each of these looks at what begins `rest`, and returns how many bytes are dealt with. */
+
+static uint64_t try_container(struct search *search, struct source rest)
+{
+    uint64_t size = fatbin_size(&rest);
+    if (size && offer(search, &rest, NULL))
+        return size;
+    spend(search, (uint64_t)UNIT_IMAGE_LIMIT * FATBIN_ENTRY_SIZE);
+    return 1;
+}
+
+static uint64_t try_cubin(struct search *search, struct source rest)
+{
+    struct elf elf;
+    if (elf_read_header(&rest, &elf) != READ_OK || elf.machine != EM_CUDA ||
+        !source_slice(&rest, 0, elf_tables_end(&elf), &rest) || !spend(search, rest.size))
+        return 1;
+    return offer(search, &rest, NULL) ? rest.size : 1;
+}
+
+static uint64_t try_text(struct search *search, struct source rest)
+{
+    uint8_t buffer[4096];
+    uint64_t size = 0;
+    for (size_t length = sizeof buffer; length == sizeof buffer; size += length) {
+        struct cursor c = source_peek_most(&rest, size, sizeof buffer, buffer);
+        length = c.failed ? 0 : strnlen((const char *)c.bytes, c.size);
+    }
+    rest.size = size;
+    if (size && search->wanted.bare)
+        offer(search, &rest, NULL);
+    /* A text holds no binary form, and measuring it again from each mark would be quadratic. */
+    return size ? size : 1;
+}
+
+static bool make_room(struct search *search, ZSTD_outBuffer *out)
+{
+    size_t size = out->size ? 2 * out->size : ZSTD_BLOCKSIZE_MAX;
+    if (size >= IMAGE_SIZE_LIMIT || !spend(search, size - out->size))
+        return false;
+    void *bytes = realloc(out->dst, size);
+    if (!bytes) {
+        end(search, READ_FAILED);
+        return false;
+    }
+    out->dst = bytes;
+    out->size = size;
+    return true;
+}
+
+/* The frame's packed size, or 0 if it is not whole or does not begin as device code. */
+static uint64_t unpack_frame(struct search *search, const struct source *rest, ZSTD_outBuffer *out)
+{
+    uint8_t buffer[FRAME_STEP];
+    ZSTD_inBuffer in = {0};
+    uint64_t read = 0;
+    for (bool known = false;;) {
+        if (out->pos == out->size && !make_room(search, out))
+            return 0;
+        if (in.pos == in.size && read < rest->size) {
+            struct cursor c = source_peek_most(rest, read, sizeof buffer, buffer);
+            if (c.failed || !spend(search, c.size))
+                return 0;
+            in = (ZSTD_inBuffer){c.bytes, c.size, 0};
+            read += c.size;
+        }
+        size_t before = in.pos + out->pos;
+        size_t more = ZSTD_decompressStream(search->zstd, out, &in);
+        if (ZSTD_isError(more) || (more && before == in.pos + out->pos))
+            return 0;
+        if (!known && (!more || out->pos >= FILETYPE_HEAD_SIZE)) {
+            known = filetype_of_head(cursor_over(out->dst, out->pos)) == FILE_DEVICE;
+            if (!known)
+                return 0;
+        }
+        if (!more)
+            return read - (in.size - in.pos);
+    }
+}
+
+static uint64_t try_frame(struct search *search, struct source rest)
+{
+    if (!search->wanted.frames)
+        return 1;
+    if (!search->zstd && !(search->zstd = ZSTD_createDCtx())) {
+        end(search, READ_FAILED);
+        return 1;
+    }
+    ZSTD_DCtx_reset(search->zstd, ZSTD_reset_session_only);
+    ZSTD_outBuffer out = {0};
+    uint64_t size = unpack_frame(search, &rest, &out);
+    if (!size) {
+        free(out.dst);
+        return 1;
+    }
+    struct source bytes = source_of_memory(out.dst, out.pos);
+    offer(search, &bytes, out.dst);
+    return size;
+}
+
+static const struct {
+    char mark[12];
+    uint64_t (*try)(struct search *search, struct source rest);
+} forms[] = {
+    {"\x50\xed\x55\xba\x01", try_container},
+    {ELFMAG "\x02\x01", try_cubin},
+    {".version ", try_text},
+    {"\x28\xb5\x2f\xfd", try_frame},
+};
+
+#define FORM_COUNT (sizeof forms / sizeof *forms)
+
+typedef uint8_t lanes __attribute__((vector_size(16)));
+
+/* Whether some mark's first and fourth byte stand in the next 16 places. All the time goes here. */
+static inline bool may_hold_mark(const uint8_t *bytes)
+{
+    lanes first, fourth, hits = {0};
+    memcpy(&first, bytes, sizeof first);
+    memcpy(&fourth, bytes + 3, sizeof fourth);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < FORM_COUNT; i++)
+        hits |= (lanes)(first == (uint8_t)forms[i].mark[0]) &
+                (lanes)(fourth == (uint8_t)forms[i].mark[3]);
+    uint64_t halves[2];
+    memcpy(halves, &hits, sizeof halves);
+    return halves[0] | halves[1];
+}
+
+static uint64_t try_at(struct search *search, struct source data, struct cursor chunk)
+{
+    for (size_t i = 0; i < FORM_COUNT; i++) {
+        size_t pos = chunk.pos;
+        if (chunk.bytes[pos] == (uint8_t)forms[i].mark[0] && cursor_accept(&chunk, forms[i].mark) &&
+            source_slice(&data, pos, data.size - pos, &data))
+            return forms[i].try(search, data);
+    }
+    return 1;
+}
+
+/* `chunk` is the start of `data`. Tries each mark in its first CHUNK_SIZE bytes. */
+static uint64_t search_chunk(struct search *search, const struct source *data, struct cursor chunk)
+{
+    size_t size = chunk.size < CHUNK_SIZE ? chunk.size : CHUNK_SIZE;
+    uint64_t pos = 0;
+    while (pos < size && !search->ended) {
+        while (pos < size && pos + LONGEST_MARK <= chunk.size && !may_hold_mark(chunk.bytes + pos))
+            pos += sizeof(lanes);
+        for (uint64_t stop = pos + sizeof(lanes); pos < stop && pos < size && !search->ended;) {
+            chunk.pos = pos;
+            pos += try_at(search, *data, chunk);
+        }
+    }
+    return pos;
+}
+
+enum read_result search_units(const struct source *data, struct search_for wanted,
+                              uint64_t *work_left, search_visitor *visit, void *context)
+{
+    struct search search = {
+        .wanted = wanted, .visit = visit, .context = context, .work_left = *work_left};
+    size_t room = CHUNK_SIZE + LONGEST_MARK;
+    void *buffer = malloc(room);
+    if (!buffer)
+        return READ_FAILED;
+    for (struct source rest = *data; rest.size && !search.ended;) {
+        struct cursor chunk = source_peek_most(&rest, 0, room, buffer);
+        if (chunk.failed) {
+            end(&search, READ_FAILED);
+            break;
+        }
+        uint64_t step = search_chunk(&search, &rest, chunk);
+        if (!source_slice(&rest, step, rest.size - step, &rest))
+            break;
+    }
+    free(buffer);
+    ZSTD_freeDCtx(search.zstd);
+    *work_left = search.work_left;
+    return search.result;
+}

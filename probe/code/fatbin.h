@@ -1,0 +1,34 @@
+/* The fat binary container and the wrapper that nvcc puts around it. See docs/formats.md. */
+#pragma once
+
+#include "probe/code/image.h"
+
+#define FATBIN_MAGIC 0xBA55ED50U
+#define FATBIN_WRAPPER_MAGIC 0x466243B1U
+
+enum {
+    FATBIN_HEADER_SIZE = 16,
+    FATBIN_ENTRY_SIZE = 64, /* without the optional records that follow */
+    FATBIN_KIND_PTX = 1,
+    FATBIN_KIND_CUBIN = 2,
+    FATBIN_KIND_LTO = 8,
+    FATBIN_FLAG_SPECIFIC = 0x100000,
+    FATBIN_FLAG_FAMILY = 0x200000,
+};
+
+/* What host code hands to __cudaRegisterFatBinary. It exists whole only in a running process. */
+struct fatbin_wrapper {
+    uint32_t magic;
+    uint32_t version;
+    const void *container;
+    const void *const *parts; /* version 2: the relocatable containers, NULL-terminated */
+};
+
+/* The size that the container at the start of `source` claims, or 0 if none starts there. */
+uint64_t fatbin_size(const struct source *source);
+
+/*
+ * Reads the header of the entry at `*offset` and moves `*offset` to the next one.
+ * Returns NULL, or a static phrase that says what is wrong with the container.
+ */
+const char *fatbin_read_entry(const struct source *container, uint64_t *offset, struct image *ret);

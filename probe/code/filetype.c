@@ -1,0 +1,112 @@
+#include "probe/code/filetype.h"
+
+#include "probe/code/ptx.h"
+
+#include "probe/binary/elf.h"
+#include <strings.h>
+
+enum {
+    TAR_MAGIC_OFFSET = 257,
+    DOS_POINTER_OFFSET = 60,
+};
+
+static const struct {
+    char start[10];
+    enum filetype type;
+} magics[] = {
+    {"\x50\xed\x55\xba", FILE_DEVICE},
+    {"!<arch>\n", FILE_HOST},
+    {"!<thin>\n", FILE_HOST},
+    {"PK\3\4", FILE_ZIP},
+    {"PK\5\6", FILE_ZIP},
+    {"\x1f\x8b\x08", FILE_TAR},
+    {"\x28\xb5\x2f\xfd", FILE_TAR},
+    {"BZh", FILE_TAR},
+    {"\3757zXZ", FILE_TAR},
+};
+
+static const struct {
+    enum claim claim;
+    const char *endings;
+} claims[] = {
+    {CLAIM_TEXT, " .py .pyc .pyi .pyx .pxd .h .hpp .cuh .inl .c .cc .cpp .cu .txt .md .rst .html "
+                 ".js .css .cmake .yaml .class "},
+    {CLAIM_HOST, " .so .dll .pyd .exe .o .a "},
+    {CLAIM_PTX, " .ptx "},
+    {CLAIM_DEVICE, " .cubin .fatbin "},
+    {CLAIM_PACKAGE, " .whl .conda .egg "},
+};
+
+static bool has_at(struct cursor head, size_t offset, const char *word)
+{
+    cursor_seek(&head, offset);
+    return cursor_accept(&head, word);
+}
+
+static bool is_pe(struct cursor head)
+{
+    if (!cursor_accept(&head, "MZ"))
+        return false;
+    cursor_seek(&head, DOS_POINTER_OFFSET);
+    return has_at(head, cursor_u32(&head), "PE");
+}
+
+enum filetype filetype_of_head(struct cursor head)
+{
+    if (has_at(head, 0, ELFMAG)) {
+        cursor_seek(&head, offsetof(Elf64_Ehdr, e_machine));
+        return cursor_u16(&head) == EM_CUDA ? FILE_DEVICE : FILE_HOST;
+    }
+    if (has_at(head, TAR_MAGIC_OFFSET, "ustar"))
+        return FILE_TAR;
+    for (size_t i = 0; i < sizeof magics / sizeof *magics; i++) {
+        if (has_at(head, 0, magics[i].start))
+            return magics[i].type;
+    }
+    if (is_pe(head))
+        return FILE_HOST;
+    struct ptx_header header;
+    return ptx_read_header(head, &header) ? FILE_DEVICE : FILE_OTHER;
+}
+
+enum filetype filetype_of_source(const struct source *source)
+{
+    uint8_t buffer[FILETYPE_HEAD_SIZE];
+    return filetype_of_head(source_peek_most(source, 0, sizeof buffer, buffer));
+}
+
+enum claim filetype_claim(const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    name = slash ? slash + 1 : name;
+    const char *ending = strrchr(name, '.');
+    if (!ending)
+        return CLAIM_NONE;
+    size_t length = strlen(ending);
+    for (size_t i = 0; i < sizeof claims / sizeof *claims; i++) {
+        for (const char *at = claims[i].endings; (at = strchr(at + 1, '.'));) {
+            if (strncasecmp(at, ending, length) == 0 && at[length] == ' ')
+                return claims[i].claim;
+        }
+    }
+    if (strcmp(ending, ".bz2") == 0 && strstr(name, ".tar.bz2"))
+        return CLAIM_PACKAGE;
+    const char *version = strstr(name, ".so.");
+    if (version && !version[3 + strspn(version + 3, ".0123456789")])
+        return CLAIM_HOST;
+    return CLAIM_NONE;
+}
+
+bool filetype_is_wreck(enum claim claim, struct cursor head)
+{
+    if (claim == CLAIM_NONE || claim == CLAIM_TEXT)
+        return false;
+    if (claim == CLAIM_DEVICE || claim == CLAIM_PACKAGE)
+        return true;
+    /* Linker scripts, and other systems' libraries, have these names too and are sound. */
+    if (has_at(head, 0, "version https://git-lfs") || has_at(head, 0, "MZ"))
+        return true;
+    if (head.size < SELFMAG || cursor_u32(&head) == 0)
+        return true;
+    return claim == CLAIM_PTX && cursor_find(&head, "NVIDIA NVVM Compiler");
+}

@@ -1,0 +1,212 @@
+#include "probe/code/unit.h"
+
+#include "base/array.h"
+#include "probe/binary/elf.h"
+#include "probe/code/cubin.h"
+#include "probe/code/fatbin.h"
+#include "probe/code/ptx.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+/* How far into a text its .version may stand: licence banners come first. */
+#define PTX_HEAD_SIZE 65536
+
+static enum read_result add_image(struct unit *unit, const struct image *image)
+{
+    struct image *images = array_grow(unit->images, unit->image_count, sizeof *images);
+    if (!images)
+        return READ_FAILED;
+    unit->images = images;
+    images[unit->image_count++] = *image;
+    return READ_OK;
+}
+
+static enum read_result read_container(uint64_t size, struct unit *unit)
+{
+    unit->form = UNIT_CONTAINER;
+    bool whole = source_slice(&unit->source, 0, size, &unit->source);
+    for (uint64_t offset = FATBIN_HEADER_SIZE; offset < size;) {
+        struct image image;
+        unit->damage = fatbin_read_entry(&unit->source, &offset, &image);
+        if (!unit->damage && unit->image_count == UNIT_IMAGE_LIMIT)
+            unit->damage = "the fat binary has more than 4096 entries";
+        else if (unit->damage && !whole)
+            unit->damage = "the fat binary is cut off";
+        if (unit->damage)
+            return READ_DAMAGED;
+        if (add_image(unit, &image) != READ_OK)
+            return READ_FAILED;
+    }
+    return READ_OK;
+}
+
+static enum read_result foreign(struct unit *unit, const char *what)
+{
+    unit->form = UNIT_FOREIGN;
+    unit->damage = what;
+    return READ_DAMAGED;
+}
+
+static enum read_result read_cubin(struct unit *unit)
+{
+    struct elf elf;
+    elf_read_header(&unit->source, &elf);
+    if (elf.machine != EM_CUDA && elf.machine != EM_NONE)
+        return foreign(unit, "it is a host ELF file, not device code");
+    unit->form = UNIT_CUBIN;
+    struct image image = {.kind = IMAGE_CUBIN, .size = unit->source.size};
+    struct blob blob;
+    enum read_result result = image_unpack(&unit->source, &image, &blob);
+    if (result == READ_OK)
+        result = cubin_describe(blob.data, &image);
+    blob_deinit(&blob);
+    if (result == READ_FAILED)
+        return result;
+    if (result == READ_OPAQUE)
+        image.kind = IMAGE_UNKNOWN;
+    unit->damage = image.damage;
+    if ((image.arch.number || !image.damage) && add_image(unit, &image) != READ_OK)
+        return READ_FAILED;
+    return unit->damage ? READ_DAMAGED : READ_OK;
+}
+
+static const char *describe_foreign(struct cursor head)
+{
+    static const struct {
+        char start[28];
+        const char *what;
+    } kinds[] = {
+        {"version https://git-lfs", "it is a Git LFS pointer, not the file that it stands for"},
+        {"\x50\xed\x55\xba", "the fat binary's header is cut off or damaged"},
+        {"\xb1\x43\x62\x46", "it is a fat binary wrapper without its container"},
+        {"!<arch>\n", "it is a static library, not device code"},
+        {"MZ", "it is a Windows executable, not device code"},
+        {"PK\3\4", "it is a ZIP archive, not device code"},
+        {"\x1f\x8b", "it is gzip data, not device code"},
+        {"<", "it is HTML or XML, not device code"},
+    };
+    if (head.size == 0)
+        return "it is empty";
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        if (cursor_accept(&head, kinds[i].start))
+            return kinds[i].what;
+    }
+    return "it is not a fat binary, a cubin or PTX";
+}
+
+static enum read_result read_text(struct unit *unit)
+{
+    uint64_t size = unit->source.size;
+    struct blob head;
+    struct ptx_header header;
+    enum read_result result =
+        source_load(&unit->source, 0, size < PTX_HEAD_SIZE ? size : PTX_HEAD_SIZE, &head);
+    if (result == READ_OK && ptx_read_header(head.data, &header)) {
+        unit->form = UNIT_PTX;
+        result = add_image(
+            unit, &(struct image){
+                      .kind = IMAGE_PTX, .arch = header.target, .isa = header.isa, .size = size});
+    } else if (result == READ_OK) {
+        result = foreign(unit, describe_foreign(head.data));
+    }
+    blob_deinit(&head);
+    return result;
+}
+
+enum read_result unit_init(const struct source *source, struct unit *ret)
+{
+    *ret = (struct unit){.source = *source};
+    if (source->size == 0)
+        return foreign(ret, describe_foreign(cursor_over(NULL, 0)));
+    uint64_t size = fatbin_size(source);
+    if (size)
+        return read_container(size, ret);
+    return elf_has_magic(source) ? read_cubin(ret) : read_text(ret);
+}
+
+void unit_deinit(struct unit *unit)
+{
+    for (size_t i = 0; i < unit->part_count; i++)
+        unit_deinit(&unit->parts[i]);
+    free(unit->parts);
+    free(unit->images);
+    free(unit->owned_bytes);
+    *unit = (struct unit){0};
+}
+
+bool unit_add_part(struct unit *unit, struct unit *part)
+{
+    struct unit *parts = array_grow(unit->parts, unit->part_count, sizeof *parts);
+    if (!parts)
+        return false;
+    unit->parts = parts;
+    parts[unit->part_count++] = *part;
+    *part = (struct unit){0};
+    return true;
+}
+
+bool unit_copy_bytes(struct unit *unit)
+{
+    for (size_t i = 0; i < unit->part_count; i++) {
+        if (!unit_copy_bytes(&unit->parts[i]))
+            return false;
+    }
+    size_t size = unit->source.size;
+    if (size == 0 || unit->owned_bytes)
+        return true;
+    void *copy = malloc(size);
+    struct cursor bytes = {.failed = true};
+    if (copy)
+        bytes = source_peek(&unit->source, 0, size, copy);
+    if (bytes.failed) {
+        free(copy);
+        return false;
+    }
+    if (bytes.bytes != copy)
+        memcpy(copy, bytes.bytes, size);
+    unit->owned_bytes = copy;
+    unit->source = source_of_memory(copy, size);
+    return true;
+}
+
+void unit_drop_bytes(struct unit *unit)
+{
+    for (size_t i = 0; i < unit->part_count; i++)
+        unit_drop_bytes(&unit->parts[i]);
+    free(unit->owned_bytes);
+    unit->owned_bytes = NULL;
+    unit->source = source_of_memory(NULL, 0);
+}
+
+/* Cubins come first: a symbol table is much quicker to read than PTX. */
+static enum answer find_kernels(const struct unit *unit, const struct image **image_ret)
+{
+    enum answer answer = unit->damage ? ANSWER_UNKNOWN : ANSWER_NO;
+    for (int cubins = 1; cubins >= 0; cubins--) {
+        for (size_t i = 0; i < unit->image_count; i++) {
+            *image_ret = &unit->images[i];
+            if ((unit->images[i].kind == IMAGE_CUBIN) != cubins)
+                continue;
+            enum answer found = image_has_kernel(&unit->source, *image_ret, NULL);
+            if (found == ANSWER_YES)
+                return found;
+            if (found == ANSWER_UNKNOWN)
+                answer = found;
+        }
+    }
+    return answer;
+}
+
+enum answer unit_has_kernels(const struct unit *unit)
+{
+    const struct image *image;
+    return find_kernels(unit, &image);
+}
+
+void unit_each_kernel(const struct unit *unit, kernel_visitor *visit, void *context)
+{
+    const struct image *image;
+    if (find_kernels(unit, &image) == ANSWER_YES)
+        image_each_kernel(&unit->source, image, visit, context);
+}

@@ -1,0 +1,225 @@
+#include "probe/machine/driver.h"
+
+#include "base/files.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* From the contents of NVIDIA's driver packages. */
+static const struct {
+    char name[40];
+    unsigned first_branch;
+} parts[DRIVER_PART_LIMIT] = {
+    {"libnvidia-ptxjitcompiler.so.1", 0},
+    {"libnvidia-nvvm.so.4", 525},
+    {"libnvidia-nvvm70.so.4", 575},
+    {"libnvidia-tileiras.so", 590},
+};
+
+/* The variable is for sandboxes that mount the kernel module's files elsewhere. */
+static const char *module_folder(void)
+{
+    const char *folder = secure_getenv("KIMG_NVIDIA_PROC");
+    return folder && *folder ? folder : "/proc/driver/nvidia";
+}
+
+/* Copies a number such as 535.104.05 or 418.39 if `text` starts with one. */
+static bool copy_release(const char *text, char *to, size_t size)
+{
+    size_t length = strspn(text, "0123456789.");
+    bool is_release = strspn(text, "0123456789") >= 3 && memchr(text, '.', length);
+    if (is_release)
+        string_copy(to, size, text, length);
+    return is_release;
+}
+
+static void read_module(struct driver *driver)
+{
+    char *text = file_read(module_folder(), "version", NULL);
+    if (text)
+        text[strcspn(text, "\n")] = 0;
+    /* The open and the proprietary module put different words before the number. */
+    for (const char *at = text; at && (at = strchr(at, ' '));) {
+        if (copy_release(++at, driver->module, sizeof driver->module))
+            break;
+    }
+    free(text);
+}
+
+enum driver_kind driver_kind_of_path(const char *path)
+{
+    const char *stubs = strstr(path, "/stubs/");
+    if (stubs && stubs + strlen("/stubs/") == path_name(path))
+        return DRIVER_STUB;
+    return strstr(path, "/compat/") || strstr(path, "/cuda-compat/") ? DRIVER_COMPAT : DRIVER_HOST;
+}
+
+/* Links count: people link libcuda.so.1 to the stub so that a build goes through. */
+static enum driver_kind classify(const char *path, char *release, size_t size)
+{
+    char *real = realpath(path, NULL);
+    enum driver_kind kind = driver_kind_of_path(real ? real : path);
+    const char *suffix = real ? strstr(path_name(real), ".so.") : NULL;
+    if (suffix)
+        copy_release(suffix + strlen(".so."), release, size);
+    free(real);
+    return kind;
+}
+
+static bool keep_other(void *context, const struct library *library)
+{
+    struct driver *driver = context;
+    char release[sizeof driver->release] = "";
+    if (classify(library->path, release, sizeof release) != DRIVER_HOST ||
+        (*release && *driver->module && strcmp(release, driver->module) != 0) ||
+        (driver->library.path && library_same_file(library->path, driver->library.path)))
+        return true;
+    library_copy(library, &driver->other);
+    return false;
+}
+
+static bool has_part(const struct driver *driver, const char *name)
+{
+    /* This one goes by the driver's release and has no soname link. */
+    bool versioned = string_ends(name, ".so");
+    char *file =
+        path_printf("%s%s%s", name, versioned ? "." : "", versioned ? driver->release : "");
+    struct library found = {0};
+    const char *askers[] = {driver->library.path, NULL};
+    bool present = !file || library_find(file, askers, &found);
+    library_deinit(&found);
+    free(file);
+    return present;
+}
+
+static void find_parts(struct driver *driver)
+{
+    unsigned long branch = strtoul(driver->release, NULL, 10);
+    for (size_t i = 0; i < DRIVER_PART_LIMIT && parts[i].first_branch <= branch; i++) {
+        struct driver_part *part = &driver->parts[driver->part_count++];
+        memcpy(part->name, parts[i].name, sizeof part->name);
+        part->present = has_part(driver, part->name);
+    }
+}
+
+static enum container_kind find_container(void)
+{
+    if (getenv("APPTAINER_CONTAINER") || getenv("SINGULARITY_CONTAINER"))
+        return CONTAINER_APPTAINER;
+    if (getenv("KUBERNETES_SERVICE_HOST"))
+        return CONTAINER_KUBERNETES;
+    if (path_exists("/run", ".containerenv"))
+        return CONTAINER_PODMAN;
+    return path_exists("", ".dockerenv") ? CONTAINER_DOCKER : CONTAINER_NONE;
+}
+
+bool driver_init(const char *loaded, library_askers askers, struct driver *ret)
+{
+    *ret = (struct driver){.container = find_container(), .wsl = path_exists("/dev", "dxg")};
+    ret->library_path = getenv("LD_LIBRARY_PATH");
+    read_module(ret);
+    if (loaded && !library_trace(loaded, askers, &ret->library))
+        return false;
+    if (loaded || library_find(DRIVER_SONAME, askers, &ret->library))
+        ret->kind = classify(ret->library.path, ret->release, sizeof ret->release);
+    library_each(DRIVER_SONAME, askers, keep_other, ret);
+    /* Under WSL they lie in Windows' driver store, where libcuda finds them by itself. */
+    if (!ret->wsl && (ret->kind == DRIVER_HOST || ret->kind == DRIVER_COMPAT))
+        find_parts(ret);
+    return true;
+}
+
+void driver_deinit(struct driver *driver)
+{
+    library_deinit(&driver->library);
+    library_deinit(&driver->other);
+}
+
+const char *driver_absent_part(const struct driver *driver)
+{
+    for (size_t i = 0; i < driver->part_count; i++) {
+        if (!driver->parts[i].present)
+            return driver->parts[i].name;
+    }
+    return NULL;
+}
+
+int driver_release_compare(const char *left, const char *right)
+{
+    for (int field = 0; field < 3; field++) {
+        char *left_end, *right_end;
+        unsigned long a = strtoul(left, &left_end, 10);
+        unsigned long b = strtoul(right, &right_end, 10);
+        if (a != b)
+            return a < b ? -1 : 1;
+        left = left_end + (*left_end == '.');
+        right = right_end + (*right_end == '.');
+    }
+    return 0;
+}
+
+struct models {
+    char *folder;
+    void (*visit)(void *context, const char *model);
+    void *context;
+};
+
+static bool read_model(void *context, const char *bus)
+{
+    const struct models *models = context;
+    char *name = path_printf("%s/information", bus);
+    char *text = name ? file_read(models->folder, name, NULL) : NULL;
+    if (text && string_starts(text, "Model:")) {
+        text[strcspn(text, "\n")] = 0;
+        const char *model = text + strlen("Model:");
+        models->visit(models->context, model + strspn(model, " \t"));
+    }
+    free(text);
+    free(name);
+    return true;
+}
+
+void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context)
+{
+    struct models models = {path_printf("%s/gpus", module_folder()), visit, context};
+    if (models.folder)
+        folder_each(models.folder, read_model, &models);
+    free(models.folder);
+}
+
+/* Of the names that lead to one file, the shortest is the one that programs ask for. */
+static bool keep_version(void *context, const struct library *library)
+{
+    struct library_versions *versions = context;
+    for (size_t i = 0; i < versions->count; i++) {
+        struct library *known = &versions->found[i];
+        if (!library_same_file(known->path, library->path))
+            continue;
+        struct library shorter;
+        if (strlen(path_name(library->path)) < strlen(path_name(known->path)) &&
+            library_copy(library, &shorter)) {
+            library_deinit(known);
+            *known = shorter;
+        }
+        return true;
+    }
+    if (versions->count == LIBRARY_VERSIONS_LIMIT)
+        return false;
+    versions->count += library_copy(library, &versions->found[versions->count]);
+    return true;
+}
+
+void library_versions_init(const char *name, library_askers askers, struct library_versions *ret)
+{
+    *ret = (struct library_versions){0};
+    char *pattern = path_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
+    if (pattern)
+        library_each(pattern, askers, keep_version, ret);
+    free(pattern);
+}
+
+void library_versions_deinit(struct library_versions *versions)
+{
+    while (versions->count)
+        library_deinit(&versions->found[--versions->count]);
+}

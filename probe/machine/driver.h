@@ -1,0 +1,85 @@
+/* How NVIDIA's driver and the CUDA libraries are installed on this machine. */
+#pragma once
+
+#include "probe/machine/libcuda.h"
+#include "probe/machine/library.h"
+
+#define DRIVER_SONAME "libcuda.so.1"
+#define DRIVER_PART_LIMIT 4
+#define LIBRARY_VERSIONS_LIMIT 8
+
+enum driver_kind {
+    DRIVER_ABSENT,
+    DRIVER_HOST,
+    DRIVER_STUB,   /* the toolkit's, which is only for linking */
+    DRIVER_COMPAT, /* from a forward-compatibility package */
+};
+
+enum container_kind {
+    CONTAINER_NONE,
+    CONTAINER_DOCKER,
+    CONTAINER_PODMAN,
+    CONTAINER_APPTAINER,
+    CONTAINER_KUBERNETES,
+};
+
+/* A library that libcuda loads when it compiles code. */
+struct driver_part {
+    char name[40];
+    bool present;
+};
+
+struct driver {
+    struct library library; /* the libcuda in use, or the one that would be */
+    enum driver_kind kind;
+    char release[16];     /* the library's, such as "575.57.08"; "" if its name does not say */
+    char module[16];      /* the kernel module's release; "" if none is loaded */
+    struct library other; /* a host libcuda that is not in use, or no path */
+    unsigned cuda;        /* set by whoever has asked the library; 0 if nobody has */
+    struct driver_part parts[DRIVER_PART_LIMIT]; /* those that this release comes with */
+    size_t part_count;
+    enum container_kind container;
+    bool wsl;
+    const char *library_path; /* LD_LIBRARY_PATH, borrowed from the environment; or NULL */
+};
+
+/*
+ * Reads files only. `loaded` is the path of this process's libcuda, or NULL to find the one that
+ * the loader would take. False if memory ran out; `ret` is safe to deinit whatever the result.
+ */
+bool driver_init(const char *loaded, library_askers askers, struct driver *ret);
+void driver_deinit(struct driver *driver);
+
+/* What the folder's name says of the libcuda at `path`. Links are not followed. */
+enum driver_kind driver_kind_of_path(const char *path);
+
+/* The first part that is not on disk, or NULL. */
+const char *driver_absent_part(const struct driver *driver);
+
+/* Compares releases such as "535.104.05" by their numbers, as strcmp does. */
+int driver_release_compare(const char *left, const char *right);
+
+/* Gets the model of each GPU that the kernel module lists, which needs no working libcuda. */
+void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context);
+
+/* The versions on disk of a library such as libcudart.so.12: those with the same stem. */
+struct library_versions {
+    struct library found[LIBRARY_VERSIONS_LIMIT];
+    size_t count;
+};
+
+void library_versions_init(const char *name, library_askers askers, struct library_versions *ret);
+void library_versions_deinit(struct library_versions *versions);
+
+/* This machine as its driver describes it. */
+struct machine {
+    struct driver driver;
+    char load_error[256]; /* the loader's words if libcuda exists and does not load */
+    int init_code;        /* from cuInit; 0 also if there is no libcuda to ask */
+    struct device devices[DEVICE_LIMIT];
+    size_t device_count;
+};
+
+/* Loads libcuda and calls cuInit, so it is for the CLI and never for the shim. */
+void machine_init(struct machine *ret);
+void machine_deinit(struct machine *machine);

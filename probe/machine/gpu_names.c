@@ -1,0 +1,173 @@
+#include "probe/machine/gpu_names.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    WORD_SIZE = 16,
+    CORE_SIZE = 48,
+    FARTHEST_NEIGHBOUR = 2,
+};
+
+/* Words that say nothing about the chip. */
+static const char noise[] =
+    " nvidia corporation gpu laptop mobile notebook with max q design ti super boost generation "
+    "edition workstation server sff pcie fhhl dgxs ls nvl sxm hbm pg developer kit nvgpu r tm ";
+
+/* Words that people may leave out. One that they do write must be in the model's name. */
+static const char hints[][10] = {"geforce", "quadro", "tesla", "jetson", "grid",      "gtx",
+                                 "gt",      "rtx",    "pro",   "agx",    "fermi",     "kepler",
+                                 "maxwell", "pascal", "ada",   "ddr",    "blackwell", "gddr"};
+
+/* A number after the first of these, or before one of the second, is a board's and no model's. */
+static const char counted[] = " sxm hbm nvl pg ddr gddr ";
+static const char sizes[] = " gb g q c e ";
+
+struct key {
+    char core[CORE_SIZE];
+    unsigned hints;
+};
+
+static bool is_in(const char *list, const char *word)
+{
+    char padded[WORD_SIZE + 2];
+    snprintf(padded, sizeof padded, " %s ", word);
+    return *word && strstr(list, padded);
+}
+
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+static bool is_letter(char byte)
+{
+    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
+/* The next run of letters, in lower case, or of digits; "" at the end. */
+static const char *next_word(const char *text, char word_ret[WORD_SIZE])
+{
+    while (*text && !is_digit(*text) && !is_letter(*text))
+        text++;
+    bool (*same)(char) = is_digit(*text) ? is_digit : is_letter;
+    size_t length = 0;
+    for (; same(*text); text++) {
+        if (length < WORD_SIZE - 1)
+            word_ret[length++] = (char)(*text | 0x20);
+    }
+    word_ret[length] = 0;
+    return text;
+}
+
+/* Also reads words that are run together, as in "geforcertx". */
+static bool take_hints(const char *word, unsigned *hints_ret)
+{
+    if (!*word || is_in(noise, word))
+        return true;
+    for (size_t i = 0; i < sizeof hints / sizeof *hints; i++) {
+        size_t length = strlen(hints[i]);
+        if (strncmp(word, hints[i], length) == 0 && take_hints(word + length, hints_ret)) {
+            *hints_ret |= 1U << i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct key key_of(const char *name)
+{
+    struct key key = {0};
+    char previous[WORD_SIZE] = "", word[WORD_SIZE], next[WORD_SIZE];
+    bool numbered = false;
+    for (name = next_word(name, word); *word && strcmp(word, "mig") != 0;) {
+        const char *after = next_word(name, next);
+        bool sized = is_digit(*word) && (numbered ? is_in(sizes, next) : strcmp(next, "gb") == 0);
+        if (sized)
+            name = after;
+        else if (is_digit(*word) ? !is_in(counted, previous) : !take_hints(word, &key.hints))
+            strncat(key.core, word, sizeof key.core - strlen(key.core) - 1);
+        numbered |= is_digit(*word);
+        memcpy(previous, word, sizeof word);
+        name = next_word(name, word);
+    }
+    /* "rtxa6000" */
+    if (strncmp(key.core, "rtx", 3) == 0 && take_hints("rtx", &key.hints))
+        memmove(key.core, key.core + 3, strlen(key.core + 3) + 1);
+    return key;
+}
+
+/* Levenshtein's. */
+static size_t distance(const char *left, const char *right)
+{
+    size_t row[CORE_SIZE], length = strlen(right);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *left; left++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t best = diagonal + (*left != right[j - 1]);
+            size_t other = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            diagonal = row[j];
+            row[j] = other < best ? other : best;
+        }
+    }
+    return row[length];
+}
+
+/* A quick test that a model passes if it has this core: all its characters come, in order. */
+static bool may_have_core(const char *model, const char *core)
+{
+    for (; *model && *model != ',' && *core; model++)
+        core += (*model | 0x20) == *core;
+    return !*core;
+}
+
+/* Adds the models that lie `wanted` away, newest first. A hint that a model lacks counts as one. */
+static void collect(struct key key, size_t wanted, struct gpu_candidates *found)
+{
+    size_t count;
+    const struct gpu_series *all = gpu_series_all(&count);
+    for (const struct gpu_series *series = all + count; *key.core && series-- > all;) {
+        for (const char *at = series->models; *at && found->count < GPU_CANDIDATE_LIMIT;) {
+            const char *name = at;
+            int length = (int)strcspn(at, ",");
+            at += length + strspn(at + length, ", ");
+            if (wanted == 0 && !may_have_core(name, key.core))
+                continue;
+            struct gpu_model model = {.arch = series->arch};
+            snprintf(model.name, sizeof model.name, "%s%s%.*s", series->brand,
+                     *series->brand ? " " : "", length, name);
+            struct key other = key_of(model.name);
+            if (distance(key.core, other.core) + !!(key.hints & ~other.hints) == wanted)
+                found->models[found->count++] = model;
+        }
+    }
+}
+
+void gpu_matches(const char *name, struct gpu_candidates *ret)
+{
+    ret->count = 0;
+    collect(key_of(name), 0, ret);
+}
+
+void gpu_neighbours(const char *name, struct gpu_candidates *ret)
+{
+    ret->count = 0;
+    struct key key = key_of(name);
+    for (size_t away = 1; away <= FARTHEST_NEIGHBOUR && away < strlen(key.core) && !ret->count;
+         away++)
+        collect(key, away, ret);
+}
+
+unsigned gpu_arch_of_name(const char *name)
+{
+    struct gpu_candidates found;
+    gpu_matches(name, &found);
+    for (size_t i = 1; i < found.count; i++) {
+        if (found.models[i].arch != found.models[0].arch)
+            return 0;
+    }
+    return found.count ? found.models[0].arch : 0;
+}

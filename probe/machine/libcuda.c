@@ -1,0 +1,66 @@
+#include "probe/machine/libcuda.h"
+
+#include <stdlib.h>
+
+enum {
+    ATTRIBUTE_CAPABILITY_MAJOR = 75,
+    ATTRIBUTE_CAPABILITY_MINOR = 76,
+    LAZY_LOADING = 2,
+};
+
+/* Calls a function of the form `CUresult f(int *)`. */
+static int ask(const struct libcuda *cuda, const char *name, int otherwise)
+{
+    int (*function)(int *) = cuda->symbol(cuda->handle, name);
+    int value = otherwise;
+    return function && function(&value) == 0 ? value : otherwise;
+}
+
+unsigned libcuda_version(const struct libcuda *cuda)
+{
+    return (unsigned)ask(cuda, "cuDriverGetVersion", 0);
+}
+
+size_t libcuda_device_count(const struct libcuda *cuda)
+{
+    size_t count = (size_t)ask(cuda, "cuDeviceGetCount", 0);
+    return count < DEVICE_LIMIT ? count : DEVICE_LIMIT;
+}
+
+static bool is_switched_on(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && strtol(value, NULL, 10) != 0;
+}
+
+bool libcuda_device(const struct libcuda *cuda, size_t index, struct device *ret)
+{
+    int (*get)(int *, int) = cuda->symbol(cuda->handle, "cuDeviceGet");
+    int (*get_name)(char *, int, int) = cuda->symbol(cuda->handle, "cuDeviceGetName");
+    int (*get_attribute)(int *, int, int) = cuda->symbol(cuda->handle, "cuDeviceGetAttribute");
+    int handle, major, minor;
+    if (!get || !get_attribute || get(&handle, (int)index) != 0 ||
+        get_attribute(&major, ATTRIBUTE_CAPABILITY_MAJOR, handle) != 0 ||
+        get_attribute(&minor, ATTRIBUTE_CAPABILITY_MINOR, handle) != 0)
+        return false;
+    *ret = (struct device){
+        .index = (int)index,
+        .arch = (unsigned)(major * 10 + minor),
+        .driver = libcuda_version(cuda),
+        .jit_disabled = is_switched_on("CUDA_DISABLE_PTX_JIT"),
+        .jit_forced = is_switched_on("CUDA_FORCE_PTX_JIT"),
+    };
+    if (get_name && get_name(ret->name, sizeof ret->name - 1, handle) != 0)
+        ret->name[0] = 0;
+    return true;
+}
+
+int libcuda_current_device(const struct libcuda *cuda)
+{
+    return ask(cuda, "cuCtxGetDevice", -1);
+}
+
+bool libcuda_loads_lazily(const struct libcuda *cuda)
+{
+    return ask(cuda, "cuModuleGetLoadingMode", 0) == LAZY_LOADING;
+}

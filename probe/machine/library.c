@@ -1,0 +1,338 @@
+#include "probe/machine/library.h"
+
+#include "base/files.h"
+#include "probe/binary/elf.h"
+#include "probe/binary/elf_dynamic.h"
+#include "probe/code/image.h"
+
+#include <elf.h>
+#include <fnmatch.h>
+#include <link.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#if defined(__aarch64__)
+#define HOST_MACHINE EM_AARCH64
+#define MULTIARCH "aarch64-linux-gnu"
+#else
+#define HOST_MACHINE EM_X86_64
+#define MULTIARCH "x86_64-linux-gnu"
+#endif
+
+static const char system_folders[] =
+    "/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/lib:/usr/lib";
+
+/* A '*' stands for each name in a folder. */
+static const char usual_folders[][48] = {
+    "/usr/local/cuda*/lib64", "/opt/cuda*/lib64",       "/usr/local/nvidia/lib64",
+    "/usr/lib/wsl/lib",       "/run/opengl-driver/lib", "/.singularity.d/libs",
+};
+
+static const struct {
+    char variable[16], below[48];
+} usual_prefixes[] = {
+    {"CUDA_HOME", "lib64"},
+    {"CUDA_PATH", "lib64"},
+    {"CONDA_PREFIX", "lib"},
+    {"CONDA_PREFIX", "lib/python*/site-packages/nvidia/*/lib"},
+    {"VIRTUAL_ENV", "lib/python*/site-packages/nvidia/*/lib"},
+};
+
+struct walk {
+    const char *pattern;
+    library_visitor *visit;
+    void *context;
+    bool ended;
+    struct library next; /* all but the path */
+    const char *folder;
+};
+
+void library_deinit(struct library *library)
+{
+    free(library->path);
+    free(library->entry);
+    free(library->holder);
+    *library = (struct library){0};
+}
+
+bool library_copy(const struct library *library, struct library *ret)
+{
+    *ret = (struct library){strdup(library->path), library->origin, strdup(library->entry),
+                            library->holder ? strdup(library->holder) : NULL};
+    if (ret->path && ret->entry && !ret->holder == !library->holder)
+        return true;
+    library_deinit(ret);
+    return false;
+}
+
+unsigned library_version(const char *path)
+{
+    char *real = realpath(path, NULL);
+    const char *name = path_name(real && strstr(path_name(real), ".so.") ? real : path);
+    struct cursor c = cursor_over(name, strlen(name));
+    unsigned major = cursor_find(&c, ".so.") ? cursor_decimal(&c) : 0;
+    unsigned minor = major && cursor_accept(&c, ".") ? cursor_decimal(&c) : 0;
+    free(real);
+    return VERSION(major, minor < 100 ? minor : 0);
+}
+
+struct loaded {
+    const char *prefix;
+    char *path;
+};
+
+static int keep_loaded(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct loaded *loaded = context;
+    if (string_starts(path_name(info->dlpi_name), loaded->prefix))
+        loaded->path = strdup(info->dlpi_name);
+    return loaded->path != NULL;
+}
+
+char *library_loaded(const char *prefix)
+{
+    struct loaded loaded = {prefix, NULL};
+    dl_iterate_phdr(keep_loaded, &loaded);
+    return loaded.path;
+}
+
+bool library_same_file(const char *left, const char *right)
+{
+    struct stat a, b;
+    return stat(left, &a) == 0 && stat(right, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool library_is_needed_by(const char *name, const char *path)
+{
+    char *found = dynamic_string(path, DT_NEEDED, name);
+    bool needed = found != NULL;
+    free(found);
+    return needed;
+}
+
+/* The loader passes over libraries for other CPUs. */
+static bool is_for_this_cpu(const char *path)
+{
+    struct source file;
+    if (!source_open(path, &file))
+        return false;
+    struct elf elf;
+    bool fits = elf_read_header(&file, &elf) == READ_OK && elf.machine == HOST_MACHINE;
+    close(file.fd);
+    return fits;
+}
+
+static bool offer(void *context, const char *path)
+{
+    struct walk *walk = context;
+    if (walk->ended || fnmatch(walk->pattern, path_name(path), 0) != 0 || !is_for_this_cpu(path))
+        return !walk->ended;
+    struct library library = walk->next;
+    char *folder = path_folder(path);
+    library.path = (char *)path;
+    library.entry = library.entry ? library.entry : folder;
+    walk->ended = library.entry && !walk->visit(walk->context, &library);
+    free(folder);
+    return !walk->ended;
+}
+
+static bool offer_name(void *context, const char *name)
+{
+    struct walk *walk = context;
+    if (fnmatch(walk->pattern, name, 0) != 0)
+        return true;
+    char *path = path_printf("%s/%s", walk->folder, name);
+    if (path)
+        offer(walk, path);
+    free(path);
+    return !walk->ended;
+}
+
+static void walk_folder(struct walk *walk, const char *folder)
+{
+    walk->folder = folder;
+    if (strpbrk(walk->pattern, "*?["))
+        folder_each(folder, offer_name, walk);
+    else
+        offer_name(walk, walk->pattern);
+    walk->folder = NULL;
+}
+
+static char *expand_origin(const char *entry, const char *holder)
+{
+    size_t skip = string_starts(entry, "$ORIGIN") ? strlen("$ORIGIN") : 0;
+    skip = string_starts(entry, "${ORIGIN}") ? strlen("${ORIGIN}") : skip;
+    if (!skip || !holder)
+        return strdup(*entry ? entry : ".");
+    char *origin = path_folder(holder);
+    char *folder = origin ? path_printf("%s%s", origin, entry + skip) : NULL;
+    free(origin);
+    return folder;
+}
+
+static void walk_list(struct walk *walk, enum library_origin origin, const char *list,
+                      const char *holder)
+{
+    char *copy = list && *list ? strdup(list) : NULL;
+    const char *separators = origin == ORIGIN_PRELOAD ? ": " : ":";
+    for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
+        walk->next = (struct library){NULL, origin, entry, (char *)holder};
+        char *place = expand_origin(entry, holder);
+        if (place && origin == ORIGIN_PRELOAD)
+            offer(walk, place);
+        else if (place)
+            walk_folder(walk, place);
+        free(place);
+    }
+    walk->next = (struct library){0};
+    free(copy);
+}
+
+static void walk_askers(struct walk *walk, enum library_origin origin, library_askers askers)
+{
+    for (; askers && *askers && !walk->ended; askers++) {
+        char *list = dynamic_string(*askers, DT_RUNPATH, NULL);
+        /* A RUNPATH switches the same file's RPATH off. */
+        if (origin == ORIGIN_RPATH && !list)
+            walk_list(walk, origin, list = dynamic_string(*askers, DT_RPATH, NULL), *askers);
+        else if (origin == ORIGIN_RUNPATH)
+            walk_list(walk, origin, list, *askers);
+        free(list);
+    }
+}
+
+void library_cache_each(struct cursor cache, name_visitor *visit, void *context)
+{
+    enum {
+        HEADER_SIZE = 48,
+    };
+    static const char magic[] = "glibc-ld.so.cache1.1";
+    /* Before glibc 2.32 a table in an older format comes first. */
+    if (!cursor_find(&cache, magic))
+        return;
+    size_t start = cache.pos - strlen(magic);
+    uint32_t count = cursor_u32(&cache);
+    struct cursor c = cursor_slice(cache, start, cache.size - start);
+    cursor_seek(&c, HEADER_SIZE);
+    for (uint32_t i = 0; i < count && !c.failed; i++) {
+        cursor_take(&c, 8); /* flags, name */
+        const char *path = cursor_string_at(c, cursor_u32(&c));
+        cursor_take(&c, 12); /* kernel version, hardware capabilities */
+        if (path && !visit(context, path))
+            return;
+    }
+}
+
+static void walk_cache(struct walk *walk)
+{
+    size_t size = 0;
+    char *bytes = file_read("/etc", "ld.so.cache", &size);
+    walk->next = (struct library){.origin = ORIGIN_CACHE};
+    library_cache_each(cursor_over(bytes, bytes ? size : 0), offer, walk);
+    free(bytes);
+}
+
+struct expansion {
+    struct walk *walk;
+    const char *parent, *wildcard, *rest;
+};
+
+static void walk_wildcards(struct walk *walk, const char *parent, const char *below);
+
+static bool expand_name(void *context, const char *name)
+{
+    const struct expansion *e = context;
+    char *folder = fnmatch(e->wildcard, name, 0) ? NULL : path_printf("%s/%s", e->parent, name);
+    if (folder)
+        walk_wildcards(e->walk, folder, e->rest);
+    free(folder);
+    return !e->walk->ended;
+}
+
+/* glob() would do, but it needs a large stack and takes `parent` as a pattern too. */
+static void walk_wildcards(struct walk *walk, const char *parent, const char *below)
+{
+    below += strspn(below, "/");
+    if (!*below) {
+        walk_folder(walk, parent);
+        return;
+    }
+    char step[32];
+    string_copy(step, sizeof step, below, strcspn(below, "/"));
+    struct expansion expansion = {walk, parent, step, below + strlen(step)};
+    if (strchr(step, '*'))
+        folder_each(parent, expand_name, &expansion);
+    else
+        expand_name(&expansion, step);
+}
+
+static void walk_elsewhere(struct walk *walk, library_askers askers)
+{
+    walk->next = (struct library){.origin = ORIGIN_ELSEWHERE};
+    for (; askers && *askers && !walk->ended; askers++) {
+        const char *site = strstr(*askers, "-packages/");
+        char *parent = site ? strndup(*askers, (size_t)(strchr(site, '/') - *askers)) : NULL;
+        if (parent)
+            walk_wildcards(walk, parent, "nvidia/*/lib");
+        free(parent);
+    }
+    for (size_t i = 0; i < sizeof usual_prefixes / sizeof *usual_prefixes && !walk->ended; i++) {
+        const char *prefix = getenv(usual_prefixes[i].variable);
+        if (prefix && *prefix)
+            walk_wildcards(walk, prefix, usual_prefixes[i].below);
+    }
+    for (size_t i = 0; i < sizeof usual_folders / sizeof *usual_folders && !walk->ended; i++)
+        walk_wildcards(walk, "", usual_folders[i]);
+}
+
+void library_each(const char *pattern, library_askers askers, library_visitor *visit, void *context)
+{
+    struct walk walk = {.pattern = pattern, .visit = visit, .context = context};
+    walk_list(&walk, ORIGIN_PRELOAD, getenv("LD_PRELOAD"), NULL);
+    walk_askers(&walk, ORIGIN_RPATH, askers);
+    walk_list(&walk, ORIGIN_LIBRARY_PATH, getenv("LD_LIBRARY_PATH"), NULL);
+    walk_askers(&walk, ORIGIN_RUNPATH, askers);
+    if (!walk.ended)
+        walk_cache(&walk);
+    walk_list(&walk, ORIGIN_SYSTEM, system_folders, NULL);
+    walk_elsewhere(&walk, askers);
+}
+
+static bool keep_first(void *context, const struct library *library)
+{
+    if (library->origin != ORIGIN_ELSEWHERE)
+        library_copy(library, context);
+    return false;
+}
+
+bool library_find(const char *name, library_askers askers, struct library *ret)
+{
+    *ret = (struct library){0};
+    library_each(name, askers, keep_first, ret);
+    return ret->path != NULL;
+}
+
+struct trace {
+    const char *path;
+    struct library *ret;
+};
+
+static bool keep_same(void *context, const struct library *library)
+{
+    const struct trace *trace = context;
+    return !library_same_file(library->path, trace->path) || keep_first(trace->ret, library);
+}
+
+bool library_trace(const char *path, library_askers askers, struct library *ret)
+{
+    *ret = (struct library){0};
+    library_each(path_name(path), askers, keep_same, &(struct trace){path, ret});
+    char *folder = ret->path ? NULL : path_folder(path);
+    if (folder)
+        library_copy(&(struct library){(char *)path, ORIGIN_ELSEWHERE, folder, NULL}, ret);
+    free(folder);
+    return ret->path != NULL;
+}

@@ -1,0 +1,169 @@
+#include "probe/machine/ptxas.h"
+
+#include "base/files.h"
+#include "probe/code/cubin.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MEMFD_CLOSE_ON_EXEC = 1,
+    OPTION_LIMIT = 32,
+    /* Where the child finds its files. Ours are above these, so none is overwritten early. */
+    CHILD_INPUT = 3,
+    CHILD_OUTPUT = 4,
+    FIRST_FREE_FD = 5,
+};
+
+int memory_file(struct cursor contents)
+{
+    int low = (int)syscall(SYS_memfd_create, "kimgshim", MEMFD_CLOSE_ON_EXEC);
+    if (low < 0)
+        return -1;
+    int fd = fcntl(low, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+    close(low);
+    while (fd >= 0 && cursor_left(&contents)) {
+        ssize_t written = write(fd, contents.bytes + contents.pos, cursor_left(&contents));
+        if (written > 0) {
+            cursor_take(&contents, (size_t)written);
+        } else if (errno != EINTR) {
+            close(fd);
+            fd = -1;
+        }
+    }
+    return fd;
+}
+
+static bool read_back(int fd, struct blob *ret)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    struct source source = source_of_fd(fd, (uint64_t)status.st_size);
+    return source_load(&source, 0, source.size, ret) == READ_OK;
+}
+
+/* The status is of no use: in the shim, the program's own SIGCHLD handler may have taken it. */
+static bool spawn_and_wait(char *const arguments[], int log, int input, int output)
+{
+    posix_spawn_file_actions_t actions;
+    if (posix_spawn_file_actions_init(&actions) != 0)
+        return false;
+    char *const environment[] = {NULL};
+    pid_t child;
+    bool started = posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO) == 0 &&
+                   posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO) == 0 &&
+                   posix_spawn_file_actions_adddup2(&actions, input, CHILD_INPUT) == 0 &&
+                   posix_spawn_file_actions_adddup2(&actions, output, CHILD_OUTPUT) == 0 &&
+                   posix_spawn(&child, arguments[0], &actions, NULL, arguments, environment) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    if (started)
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+    return started;
+}
+
+static char *run(char *const arguments[], struct cursor input, struct blob *output_ret)
+{
+    struct cursor nothing = cursor_over(NULL, 0);
+    int fds[] = {memory_file(nothing), memory_file(input), memory_file(nothing)};
+    struct blob log = {0};
+    char *messages = NULL;
+    if (fds[0] >= 0 && fds[1] >= 0 && fds[2] >= 0 &&
+        spawn_and_wait(arguments, fds[0], fds[1], fds[2]) && read_back(fds[0], &log) &&
+        (!output_ret || read_back(fds[2], output_ret)))
+        messages = strndup((const char *)log.data.bytes, log.data.size);
+    blob_deinit(&log);
+    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
+        if (fds[i] >= 0)
+            close(fds[i]);
+    }
+    return messages;
+}
+
+char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
+                struct cursor options, struct blob *cubin_ret)
+{
+    *cubin_ret = (struct blob){0};
+    char *words = strndup(options.size ? (const char *)options.bytes : "", options.size);
+    if (!words)
+        return NULL;
+    char target[32];
+    snprintf(target, sizeof target, "-arch=sm_%u%.1s", arch.number, &arch.suffix);
+    char *arguments[OPTION_LIMIT + 6] = {ptxas->path, target, "-o", "/proc/self/fd/4",
+                                         "/proc/self/fd/3"};
+    char *rest;
+    size_t count = 5;
+    for (char *word = strtok_r(words, " ", &rest); word && count < OPTION_LIMIT + 5;
+         word = strtok_r(NULL, " ", &rest))
+        arguments[count++] = word;
+    char *messages = run(arguments, ptx, cubin_ret);
+    free(words);
+    return messages;
+}
+
+void ptxas_deinit(struct ptxas *ptxas)
+{
+    free(ptxas->path);
+    free(ptxas->banner);
+    *ptxas = (struct ptxas){0};
+}
+
+static char *ask(char *path, char *question)
+{
+    return run((char *const[]){path, question, NULL}, cursor_over(NULL, 0), NULL);
+}
+
+static bool knows(char *path, unsigned arch)
+{
+    char name[24];
+    snprintf(name, sizeof name, "'sm_%u'", arch);
+    char *help = ask(path, "--help");
+    bool known = help && strstr(help, name);
+    free(help);
+    return known;
+}
+
+/* Takes over `path`. */
+static void consider(char *path, unsigned arch, unsigned newest, struct ptxas *best)
+{
+    char *banner = path && access(path, X_OK) == 0 ? ask(path, "--version") : NULL;
+    unsigned version = banner ? toolkit_of_banner(cursor_over(banner, strlen(banner))) : 0;
+    if (version <= best->version || (newest && VERSION_MAJOR(version) > VERSION_MAJOR(newest)) ||
+        !knows(path, arch)) {
+        free(path);
+        free(banner);
+        return;
+    }
+    ptxas_deinit(best);
+    best->path = path;
+    best->banner = banner;
+    best->version = version;
+}
+
+bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)
+{
+    *ret = (struct ptxas){0};
+    const char *chosen = secure_getenv("KIMG_JIT_PTXAS");
+    if (chosen && *chosen) {
+        consider(strdup(chosen), arch, newest, ret);
+        return ret->path != NULL;
+    }
+    for (const char *folders = secure_getenv("PATH"); folders && *folders;) {
+        int length = (int)strcspn(folders, ":");
+        if (*folders == '/')
+            consider(path_printf("%.*s/ptxas", length, folders), arch, newest, ret);
+        folders += length + (folders[length] != 0);
+    }
+    const char *home = secure_getenv("CUDA_HOME");
+    if (home && *home == '/')
+        consider(path_printf("%s/bin/ptxas", home), arch, newest, ret);
+    consider(strdup("/usr/local/cuda/bin/ptxas"), arch, newest, ret);
+    return ret->path != NULL;
+}

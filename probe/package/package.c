@@ -1,0 +1,223 @@
+#include "probe/package/package.h"
+
+#include "base/files.h"
+#include "probe/package/rpm.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct record_kind python_records = {MANAGER_PIP, ".", ".dist-info", "/RECORD"};
+static const struct record_kind conda_records = {MANAGER_CONDA, "conda-meta", ".json", ""};
+static const struct record_kind dpkg_records = {MANAGER_DPKG, "var/lib/dpkg/info", ".list", ""};
+static const struct record_kind pacman_records = {MANAGER_PACMAN, "var/lib/pacman/local", "",
+                                                  "/files"};
+
+/* A file as seen from one of the folders above it. */
+struct place {
+    struct record_finder finder;
+    const char *root, *path;
+};
+
+struct search {
+    const struct record_kind *kind;
+    char *folder;
+    const char *path;
+    char hints[2][32];
+    bool likely; /* which half of the records this pass reads */
+    char *found;
+};
+
+char *package_read_record(const struct record_kind *kind, const char *folder, const char *name)
+{
+    char *listing =
+        string_ends(name, kind->suffix) ? path_printf("%s%s", name, kind->listing) : NULL;
+    char *text = listing ? file_read(folder, listing, NULL) : NULL;
+    free(listing);
+    return text;
+}
+
+static bool differs(void *context, const char *path, size_t length)
+{
+    const struct search *search = context;
+    return strncmp(search->path, path, length) != 0 || search->path[length];
+}
+
+static bool try_record(void *context, const char *name)
+{
+    struct search *search = context;
+    bool likely = strcasestr(name, search->hints[0]) || strcasestr(name, search->hints[1]);
+    char *text =
+        likely == search->likely ? package_read_record(search->kind, search->folder, name) : NULL;
+    if (text && strstr(text, search->path) &&
+        !package_each_listed(search->kind->manager, text, differs, search))
+        search->found = strdup(name);
+    free(text);
+    return !search->found;
+}
+
+static char *search_records(void *context, const struct record_kind *kind, const char *root,
+                            const char *path)
+{
+    (void)context;
+    struct search search = {
+        .kind = kind,
+        .folder = path_printf("%s/%s", root, kind->folder),
+        .path = path + 1,
+        .likely = true,
+    };
+    /* Packages tend to be named after their top folder or their library. */
+    const char *stem = path_name(path);
+    stem += string_starts(stem, "lib") ? strlen("lib") : 0;
+    string_copy(search.hints[0], sizeof *search.hints, stem, strcspn(stem, "._-"));
+    if (kind == &python_records)
+        stem = path + 1;
+    string_copy(search.hints[1], sizeof *search.hints, stem, strcspn(stem, "./"));
+    if (search.folder && folder_each(search.folder, try_record, &search)) {
+        search.likely = false;
+        folder_each(search.folder, try_record, &search);
+    }
+    free(search.folder);
+    return search.found;
+}
+
+static char *find_record(const struct record_kind *kind, struct place place)
+{
+    return place.finder.find(place.finder.context, kind, place.root, place.path);
+}
+
+/* False if the installer is not known to be Python's own, so that another may have a claim. */
+static bool describe_distribution(const char *folder, struct package *package)
+{
+    char *metadata = file_read(folder, "METADATA", NULL);
+    char *wheel = file_read(folder, "WHEEL", NULL);
+    char *origin = file_read(folder, "direct_url.json", NULL);
+    char *installer = file_read(folder, "INSTALLER", NULL);
+    struct package spelled;
+    if (metadata && package_of_metadata(".dist-info/METADATA", metadata, &spelled))
+        *package = spelled;
+    char tag[128];
+    if (string_copy_field(tag, sizeof tag, wheel, "\nTag: ") && strrchr(tag, '-'))
+        string_copy(package->build, sizeof package->build, strrchr(tag, '-') + 1, sizeof tag);
+    package->built_nearby = origin && (strstr(origin, "\"dir_info\"") || strstr(origin, "\"vcs_"));
+    if (installer && string_starts(installer, "uv"))
+        package->manager = MANAGER_UV;
+    bool own = installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
+    free(metadata);
+    free(wheel);
+    free(origin);
+    free(installer);
+    return own;
+}
+
+static bool find_python(struct place place, struct package *ret, bool *sure_ret)
+{
+    const char *root = place.root;
+    /* `setup.py install` makes a folder that is named after the package. */
+    if (string_ends(root, ".egg") && package_of_name(root, ret))
+        return ret->built_nearby = *sure_ret = true;
+    char *record = find_record(&python_records, place);
+    char *folder = record ? path_printf("%s/%s", root, record) : NULL;
+    bool found = folder && package_of_name(record, ret);
+    if (found)
+        *sure_ret = describe_distribution(folder, ret);
+    /* The default index allows no "+cu128" in a version, but the wheel still knows. */
+    char *own =
+        found && package_is(ret, "torch") ? file_read(root, "torch/version.py", NULL) : NULL;
+    if (own && !ret->cuda)
+        ret->cuda = package_cuda_of_version(own);
+    free(own);
+    free(folder);
+    free(record);
+    return found;
+}
+
+static bool find_conda(struct place place, struct package *ret)
+{
+    char *record = find_record(&conda_records, place);
+    bool found = record && package_of_name(record, ret);
+    free(record);
+    return found;
+}
+
+static bool find_dpkg(struct place place, struct package *ret)
+{
+    char *record = find_record(&dpkg_records, place);
+    if (!record)
+        return false;
+    char *status = file_read(place.root, "var/lib/dpkg/status", NULL);
+    package_of_dpkg_list(record, status, ret);
+    free(status);
+    free(record);
+    return true;
+}
+
+static bool find_pacman(struct place place, struct package *ret)
+{
+    char *record = find_record(&pacman_records, place);
+    char *name = record ? path_printf("%s/%s/desc", pacman_records.folder, record) : NULL;
+    char *text = name ? file_read(place.root, name, NULL) : NULL;
+    *ret = (struct package){.manager = MANAGER_PACMAN};
+    bool found = string_copy_field(ret->name, sizeof ret->name, text, "%NAME%\n");
+    string_copy_field(ret->version, sizeof ret->version, text, "%VERSION%\n");
+    free(text);
+    free(name);
+    free(record);
+    return found;
+}
+
+static bool find_system(struct place place, struct package *ret)
+{
+    if (find_dpkg(place, ret) || find_pacman(place, ret) || rpm_find(place.root, place.path, ret))
+        return true;
+    if (!string_starts(place.path, "/usr/lib"))
+        return false;
+    /* With a merged /usr, records may still say /lib. */
+    place.path += strlen("/usr");
+    return find_dpkg(place, ret);
+}
+
+static bool find_upwards(const char *path, struct record_finder finder, struct package *ret)
+{
+    char *root = strdup(path);
+    bool found = false, sure = false;
+    for (char *slash; root && !sure && (slash = strrchr(root, '/'));) {
+        *slash = 0;
+        struct place place = {finder, root, path + (slash - root)};
+        found = found || find_python(place, ret, &sure);
+        struct package other;
+        if (!sure && (find_conda(place, &other) || find_system(place, &other))) {
+            *ret = other;
+            found = sure = true;
+        }
+    }
+    free(root);
+    return found;
+}
+
+/* The file itself may be a link into a cache, and only the link is on record. */
+static char *resolve_folder(const char *path)
+{
+    char *folder = path_folder(path);
+    char *real = folder ? realpath(folder, NULL) : NULL;
+    char *resolved = real ? path_printf("%s/%s", real[1] ? real : "", path_name(path)) : NULL;
+    free(real);
+    free(folder);
+    return resolved;
+}
+
+bool package_of_file_by(const char *path, struct record_finder finder, struct package *ret)
+{
+    char *near = resolve_folder(path);
+    char *real = realpath(path, NULL);
+    bool found = near && *path_name(near) && find_upwards(near, finder, ret);
+    if (!found && near && real && real[1] && strcmp(near, real) != 0)
+        found = find_upwards(real, finder, ret);
+    free(near);
+    free(real);
+    return found;
+}
+
+bool package_of_file(const char *path, struct package *ret)
+{
+    return package_of_file_by(path, (struct record_finder){search_records, NULL}, ret);
+}

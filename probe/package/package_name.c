@@ -1,0 +1,158 @@
+/* The half of probe/package/package.h that reads names and metadata, and touches no file. */
+#include "probe/package/package.h"
+
+#include "base/files.h"
+#include "probe/code/image.h"
+
+#include <stdlib.h>
+
+const char *package_manager_name(enum package_manager manager)
+{
+    static const char names[][8] = {
+        [MANAGER_PIP] = "pip",   [MANAGER_UV] = "uv",         [MANAGER_CONDA] = "conda",
+        [MANAGER_DPKG] = "dpkg", [MANAGER_PACMAN] = "pacman", [MANAGER_RPM] = "rpm",
+    };
+    return names[manager];
+}
+
+static int fold(char c)
+{
+    if (c >= 'A' && c <= 'Z')
+        return c - 'A' + 'a';
+    return c == '_' || c == '.' ? '-' : c;
+}
+
+bool package_is(const struct package *package, const char *name)
+{
+    const char *own = package->name;
+    for (; *own && fold(*own) == fold(*name); own++)
+        name++;
+    return !*own && !*name;
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+unsigned package_cuda_of_version(const char *version)
+{
+    const char *tag = strstr(version, "+cu");
+    unsigned number = tag ? (unsigned)strtoul(tag + strlen("+cu"), NULL, 10) : 0;
+    return number < 1000 ? VERSION(number / 10, number % 10) : 0;
+}
+
+/* NAME-VERSION[-TAG]..., where no field holds a dash. */
+static bool read_python_name(const char *stem, size_t length, struct package *ret)
+{
+    const char *end = stem + length;
+    const char *version = memchr(stem, '-', length);
+    if (!version || version == stem || !is_digit(version[1]))
+        return false;
+    *ret = (struct package){.manager = MANAGER_PIP};
+    string_copy(ret->name, sizeof ret->name, stem, (size_t)(version++ - stem));
+    const char *tags = memchr(version, '-', (size_t)(end - version));
+    string_copy(ret->version, sizeof ret->version, version,
+                (size_t)((tags ? tags : end) - version));
+    const char *platform = memrchr(stem, '-', length);
+    if (tags && platform++)
+        string_copy(ret->build, sizeof ret->build, platform, (size_t)(end - platform));
+    ret->cuda = package_cuda_of_version(ret->version);
+    return true;
+}
+
+/* NAME-VERSION-BUILD, where the name may hold dashes. */
+static bool read_conda_name(const char *stem, size_t length, struct package *ret)
+{
+    const char *build = memrchr(stem, '-', length);
+    const char *version = build ? memrchr(stem, '-', (size_t)(build - stem)) : NULL;
+    if (!version || version == stem || !(is_digit(version[1]) || version[1] == 'v'))
+        return false;
+    *ret = (struct package){.manager = MANAGER_CONDA};
+    string_copy(ret->name, sizeof ret->name, stem, (size_t)(version - stem));
+    string_copy(ret->version, sizeof ret->version, version + 1, (size_t)(build - version - 1));
+    string_copy(ret->build, sizeof ret->build, build + 1, (size_t)(stem + length - build - 1));
+    return true;
+}
+
+bool package_of_name(const char *path, struct package *ret)
+{
+    static const struct {
+        char suffix[12];
+        bool conda;
+    } kinds[] = {
+        {".whl", false},  {".dist-info", false}, {".egg", false},
+        {".conda", true}, {".tar.bz2", true},    {".json", true},
+    };
+    const char *name = path_name(path);
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        if (!string_ends(name, kinds[i].suffix))
+            continue;
+        size_t length = strlen(name) - strlen(kinds[i].suffix);
+        return kinds[i].conda ? read_conda_name(name, length, ret)
+                              : read_python_name(name, length, ret);
+    }
+    return false;
+}
+
+/* Enough JSON for a flat object whose values need no escapes. */
+static bool copy_member(const char *text, const char *quoted_key, char *to, size_t size)
+{
+    for (const char *at = text; (at = strstr(at, quoted_key));) {
+        at += strlen(quoted_key);
+        size_t gap = strspn(at, ": \t\r\n");
+        if (memchr(at, ':', gap) && at[gap] == '"') {
+            string_copy(to, size, at + gap + 1, strcspn(at + gap + 1, "\""));
+            return *to != 0;
+        }
+    }
+    return false;
+}
+
+bool package_of_metadata(const char *member, const char *text, struct package *ret)
+{
+    if (string_ends(member, ".dist-info/METADATA")) {
+        *ret = (struct package){.manager = MANAGER_PIP};
+        bool whole = string_copy_field(ret->name, sizeof ret->name, text, "\nName: ") &&
+                     string_copy_field(ret->version, sizeof ret->version, text, "\nVersion: ");
+        ret->cuda = package_cuda_of_version(ret->version);
+        return whole;
+    }
+    if (string_ends(member, "info/index.json")) {
+        *ret = (struct package){.manager = MANAGER_CONDA};
+        copy_member(text, "\"build\"", ret->build, sizeof ret->build);
+        return copy_member(text, "\"name\"", ret->name, sizeof ret->name) &&
+               copy_member(text, "\"version\"", ret->version, sizeof ret->version);
+    }
+    return strstr(member, "conda-meta/") && package_of_name(member, ret);
+}
+
+bool package_each_listed(enum package_manager manager, const char *text, listed_visitor *visit,
+                         void *context)
+{
+    /* conda's records are JSON, Python's are CSV, and the others have a path on each line. */
+    char separator = manager == MANAGER_CONDA ? '"' : '\n';
+    for (const char *end; *text; text = end + !!*end) {
+        end = strchrnul(text, separator);
+        bool quoted = manager == MANAGER_PIP && *text == '"';
+        text += quoted || (manager == MANAGER_DPKG && *text == '/');
+        size_t length =
+            manager == MANAGER_PIP ? strcspn(text, quoted ? "\"\n" : ",\n") : (size_t)(end - text);
+        if (length && !visit(context, text, length))
+            return false;
+    }
+    return true;
+}
+
+void package_of_dpkg_list(const char *name, const char *status, struct package *ret)
+{
+    *ret = (struct package){.manager = MANAGER_DPKG};
+    size_t length = strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list");
+    string_copy(ret->name, sizeof ret->name, name, length);
+    char *start = path_printf("\nPackage: %s\n", ret->name);
+    if (status && start) {
+        const char *entry = string_starts(status, start + 1) ? status : strstr(status, start);
+        string_copy_field(ret->version, sizeof ret->version, entry, "\nVersion: ");
+    }
+    free(start);
+}

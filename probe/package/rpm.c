@@ -1,0 +1,339 @@
+#include "probe/package/rpm.h"
+
+#include "base/files.h"
+#include "base/source.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TAG_NAME = 1000,
+    TAG_VERSION = 1001,
+    TAG_RELEASE = 1002,
+    TAG_DIRINDEXES = 1116,
+    TAG_BASENAMES = 1117,
+    TAG_DIRNAMES = 1118,
+    INDEX_ENTRY_SIZE = 16,
+    HEADER_SIZE_LIMIT = 64 << 20,
+};
+
+struct query {
+    struct source file;
+    const char *path;
+    struct package *ret;
+    uint32_t page_size;
+    uint64_t bytes_left; /* ends a walk over pages that form a circle, or rows that overlap */
+};
+
+static uint32_t big_endian(struct cursor *c, size_t size)
+{
+    return __builtin_bswap32((uint32_t)cursor_uint(c, size)) >> (32 - 8 * size);
+}
+
+/* A header is an index of tags and then their data. The cursor has failed if `tag` is absent. */
+static struct cursor find_tag(struct cursor header, uint32_t tag, uint32_t *count_ret)
+{
+    uint64_t entries = big_endian(&header, 4);
+    uint32_t size = big_endian(&header, 4);
+    struct cursor data = cursor_slice(header, header.pos + entries * INDEX_ENTRY_SIZE, size);
+    for (uint64_t i = 0; i < entries && !data.failed; i++) {
+        uint32_t own = big_endian(&header, 4);
+        cursor_u32(&header); /* type */
+        uint32_t offset = big_endian(&header, 4);
+        *count_ret = big_endian(&header, 4);
+        if (own == tag) {
+            cursor_seek(&data, offset);
+            return data;
+        }
+    }
+    *count_ret = 0;
+    return (struct cursor){.failed = true};
+}
+
+static const char *next_string(struct cursor *c)
+{
+    const char *string = cursor_string_at(*c, c->pos);
+    cursor_take(c, string ? strlen(string) + 1 : UINT64_MAX);
+    return string ? string : "";
+}
+
+static const char *tag_string(struct cursor header, uint32_t tag)
+{
+    uint32_t count;
+    struct cursor data = find_tag(header, tag, &count);
+    return next_string(&data);
+}
+
+static bool header_lists(struct cursor header, const char *path)
+{
+    const char *name = path_name(path);
+    size_t length = (size_t)(name - path);
+    uint32_t count, folder = 0;
+    struct cursor folders = find_tag(header, TAG_DIRNAMES, &count);
+    for (; folder < count && !folders.failed; folder++) {
+        const char *own = next_string(&folders);
+        if (strncmp(own, path, length) == 0 && !own[length])
+            break;
+    }
+    if (folder == count || folders.failed)
+        return false;
+    struct cursor indexes = find_tag(header, TAG_DIRINDEXES, &count);
+    struct cursor names = find_tag(header, TAG_BASENAMES, &count);
+    for (uint32_t i = 0; i < count && !names.failed && !indexes.failed; i++) {
+        bool same_name = strcmp(next_string(&names), name) == 0;
+        if (big_endian(&indexes, 4) == folder && same_name)
+            return !indexes.failed;
+    }
+    return false;
+}
+
+static bool try_header(const struct query *query, struct cursor header)
+{
+    if (!header_lists(header, query->path))
+        return false;
+    struct package *package = query->ret;
+    *package = (struct package){.manager = MANAGER_RPM};
+    snprintf(package->name, sizeof package->name, "%s", tag_string(header, TAG_NAME));
+    snprintf(package->version, sizeof package->version, "%s-%s", tag_string(header, TAG_VERSION),
+             tag_string(header, TAG_RELEASE));
+    return true;
+}
+
+static bool spend(struct query *query, uint64_t bytes)
+{
+    if (bytes > query->bytes_left)
+        return false;
+    query->bytes_left -= bytes;
+    return true;
+}
+
+static bool may_read_header(struct query *query, uint64_t size)
+{
+    return size && size <= HEADER_SIZE_LIMIT && spend(query, size);
+}
+
+/* Counts pages from 0. `ret` is safe to deinit whatever the result. */
+static bool load_page(struct query *query, uint64_t index, struct blob *ret)
+{
+    *ret = (struct blob){0};
+    return spend(query, query->page_size) &&
+           source_load(&query->file, index * query->page_size, query->page_size, ret) == READ_OK;
+}
+
+static bool set_page_size(struct query *query, uint32_t size)
+{
+    if (size < 512 || size > 65536)
+        return false;
+    query->page_size = size;
+    return true;
+}
+
+/* Both paged forms keep a long value in a chain of pages; only the page header differs. */
+static bool read_chain(struct query *query, bool sqlite, uint32_t next, uint8_t *to, size_t size)
+{
+    enum {
+        BDB_NEXT = 16,
+        BDB_DATA = 26,
+    };
+    struct blob page = {0};
+    while (size && next && load_page(query, sqlite ? next - 1 : next, &page)) {
+        cursor_seek(&page.data, sqlite ? 0 : BDB_NEXT);
+        next = sqlite ? big_endian(&page.data, 4) : cursor_u32(&page.data);
+        cursor_seek(&page.data, sqlite ? 4 : BDB_DATA);
+        size_t part = size < cursor_left(&page.data) ? size : cursor_left(&page.data);
+        memcpy(to, page.data.bytes + page.data.pos, part);
+        to += part;
+        size -= part;
+        blob_deinit(&page);
+    }
+    blob_deinit(&page);
+    return size == 0;
+}
+
+static uint64_t sqlite_number(struct cursor *c)
+{
+    uint64_t value = 0;
+    for (int i = 0; i < 8; i++) {
+        uint8_t byte = cursor_u8(c);
+        value = value << 7 | (byte & 0x7fU);
+        if (byte < 0x80)
+            return value;
+    }
+    return value << 8 | cursor_u8(c);
+}
+
+/* A row of Packages is its key, which takes no room, and the header. */
+static bool sqlite_try_row(struct query *query, struct cursor cell)
+{
+    uint64_t size = sqlite_number(&cell);
+    sqlite_number(&cell); /* key */
+    if (!may_read_header(query, size))
+        return false;
+    /* How much of a row stays on its page: https://www.sqlite.org/fileformat.html, 1.6. */
+    uint64_t most = query->page_size - 35;
+    uint64_t least = (query->page_size - 12) * 32 / 255 - 23;
+    uint64_t local = size <= most ? size : least + (size - least) % (query->page_size - 4);
+    local = local <= most ? local : least;
+    const uint8_t *start = cursor_take(&cell, local);
+    uint8_t *bytes = start ? malloc(size) : NULL;
+    if (!bytes)
+        return false;
+    memcpy(bytes, start, local);
+    bool found = read_chain(query, true, big_endian(&cell, 4), bytes + local, size - local);
+    if (found) {
+        struct cursor row = cursor_over(bytes, size);
+        uint64_t types = sqlite_number(&row);
+        found = try_header(query, cursor_slice(row, types, size - types));
+    }
+    free(bytes);
+    return found;
+}
+
+static bool sqlite_walk(struct query *query, uint32_t number, unsigned depth)
+{
+    enum {
+        INTERIOR = 5,
+        LEAF = 13,
+        DEPTH_LIMIT = 8,
+    };
+    struct blob page;
+    bool found = false;
+    if (load_page(query, number - 1, &page) && depth < DEPTH_LIMIT) {
+        struct cursor c = page.data;
+        uint8_t type = cursor_u8(&c);
+        cursor_seek(&c, 3);
+        uint32_t cells = type == INTERIOR || type == LEAF ? big_endian(&c, 2) : 0;
+        cursor_seek(&c, 8);
+        if (type == INTERIOR)
+            found = sqlite_walk(query, big_endian(&c, 4), depth + 1);
+        for (uint32_t i = 0; i < cells && !found && !c.failed; i++) {
+            struct cursor cell = page.data;
+            cursor_seek(&cell, big_endian(&c, 2));
+            found = type == LEAF ? sqlite_try_row(query, cell)
+                                 : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
+        }
+    }
+    blob_deinit(&page);
+    return found;
+}
+
+/* rpm creates Packages before any other table, which puts its root on page 2. */
+static bool sqlite_find(struct query *query, struct cursor start)
+{
+    uint32_t size = big_endian(&start, 2);
+    return set_page_size(query, size == 1 ? 65536 : size) && sqlite_walk(query, 2, 0);
+}
+
+static bool bdb_try_item(struct query *query, struct cursor item)
+{
+    enum {
+        ITEM_ON_OTHER_PAGES = 3,
+    };
+    uint8_t type = cursor_u8(&item);
+    cursor_take(&item, 3);
+    uint32_t first = cursor_u32(&item);
+    uint32_t size = cursor_u32(&item);
+    if (type != ITEM_ON_OTHER_PAGES || !may_read_header(query, size))
+        return false;
+    uint8_t *bytes = malloc(size);
+    bool found = bytes && read_chain(query, false, first, bytes, size) &&
+                 try_header(query, cursor_over(bytes, size));
+    free(bytes);
+    return found;
+}
+
+static bool bdb_find(struct query *query, struct cursor start)
+{
+    enum {
+        OLD_HASH_PAGE = 2,
+        HASH_PAGE = 13,
+    };
+    cursor_seek(&start, 20);
+    bool found = false;
+    struct blob page = {0};
+    bool readable = set_page_size(query, cursor_u32(&start));
+    for (uint64_t index = 1; readable && !found && load_page(query, index, &page); index++) {
+        struct cursor c = page.data;
+        cursor_seek(&c, 20);
+        unsigned items = cursor_u16(&c);
+        cursor_seek(&c, 25);
+        uint8_t type = cursor_u8(&c);
+        for (unsigned i = 0; (type == HASH_PAGE || type == OLD_HASH_PAGE) && i < items; i++) {
+            struct cursor item = page.data;
+            cursor_seek(&item, cursor_u16(&c));
+            found = found || bdb_try_item(query, item);
+        }
+        blob_deinit(&page);
+    }
+    blob_deinit(&page);
+    return found;
+}
+
+/* Slots at the start of the file say where each header lies, in blocks. */
+static bool ndb_find(struct query *query, struct cursor start)
+{
+    enum {
+        SLOT_PAGE_SIZE = 4096,
+        FIRST_SLOT = 32,
+        BLOCK_SIZE = 16,
+    };
+    cursor_seek(&start, 12);
+    uint64_t end = (uint64_t)cursor_u32(&start) * SLOT_PAGE_SIZE;
+    bool found = false;
+    for (uint64_t at = FIRST_SLOT; at < end && !found; at += BLOCK_SIZE) {
+        uint8_t buffer[BLOCK_SIZE];
+        struct cursor slot = source_peek(&query->file, at, sizeof buffer, buffer);
+        if (!cursor_accept(&slot, "Slot"))
+            break;
+        cursor_u32(&slot); /* package number */
+        uint64_t offset = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
+        uint64_t size = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
+        struct blob blob = {0};
+        if (offset && may_read_header(query, size) &&
+            source_load(&query->file, offset + BLOCK_SIZE, size - BLOCK_SIZE, &blob) == READ_OK)
+            found = try_header(query, blob.data);
+        blob_deinit(&blob);
+    }
+    return found;
+}
+
+static bool find_in_file(struct query *query)
+{
+    enum {
+        BDB_HASH_MAGIC = 0x061561,
+    };
+    /* A header counts once as pages and once as itself. */
+    query->bytes_left = 4 * query->file.size;
+    uint8_t buffer[32];
+    struct cursor start = source_peek(&query->file, 0, sizeof buffer, buffer);
+    if (cursor_accept(&start, "SQLite format 3") && cursor_u8(&start) == 0)
+        return sqlite_find(query, start);
+    if (cursor_accept(&start, "RpmP"))
+        return ndb_find(query, start);
+    cursor_seek(&start, 12);
+    return cursor_u32(&start) == BDB_HASH_MAGIC && bdb_find(query, start);
+}
+
+bool rpm_find(const char *root, const char *path, struct package *ret)
+{
+    static const char databases[][40] = {
+        "usr/lib/sysimage/rpm/rpmdb.sqlite",
+        "var/lib/rpm/rpmdb.sqlite",
+        "usr/lib/sysimage/rpm/Packages.db",
+        "var/lib/rpm/Packages.db",
+        "var/lib/rpm/Packages",
+    };
+    struct query query = {.path = path, .ret = ret};
+    for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
+        char *name = path_printf("%s/%s", root, databases[i]);
+        bool opened = name && source_open(name, &query.file);
+        free(name);
+        if (opened) {
+            bool found = find_in_file(&query);
+            close(query.file.fd);
+            return found;
+        }
+    }
+    return false;
+}

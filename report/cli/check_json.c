@@ -1,0 +1,67 @@
+#include "report/cli/check_output.h"
+#include "report/cli/forecast_output.h"
+#include "report/diagnosis_json.h"
+#include "report/diagnosis_text.h"
+
+static void put_words(struct text *out, const char *key, struct text *words)
+{
+    if (words->length || words->failed)
+        json_put_text(out, key, words);
+    else
+        json_put_string(out, key, NULL);
+}
+
+static void put_row(struct text *out, const struct audit_row *row)
+{
+    const struct verdict *verdict = &row->verdict;
+    const struct diagnosis *diagnosis = &row->diagnosis;
+    struct text words = {0};
+    json_open(out, NULL, '{');
+    json_put_string(out, "file", row->file->path);
+    json_put_package(out, row->file->package);
+    json_put_device(out, row->device);
+    json_put_string(out, "verdict", verdict_name(verdict->kind));
+    json_put_string(out, "cause", cause_name(diagnosis->cause));
+    if (diagnosis->cause != CAUSE_NONE)
+        diagnosis_summary(&words, diagnosis);
+    put_words(out, "summary", &words);
+    audit_row_remark(&words, row);
+    put_words(out, "remark", &words);
+    json_put_string(out, "warning", row->excuse);
+    json_put_bool(out, "jit", verdict->needs_jit);
+    json_put_number(out, "units", (long long)verdict->units);
+    json_put_number(out, "units_not_fitting", (long long)verdict->misfits);
+    json_open(out, "kernels_not_fitting", '[');
+    for (size_t i = 0; i < verdict->kernel_count; i++)
+        json_put_string(out, NULL, verdict->kernels[i]);
+    json_close(out, ']');
+    if (row->forecast)
+        json_put_forecast(out, row->forecast);
+    json_put_images(out, diagnosis->unit, row->device);
+    if (diagnosis->cause != CAUSE_NONE) {
+        json_put_remedies(out, diagnosis);
+    } else {
+        json_open(out, "remedies", '[');
+        json_close(out, ']');
+    }
+    json_close(out, '}');
+    text_deinit(&words);
+}
+
+void audit_json(struct text *out, const struct audit *audit, struct audit_style style)
+{
+    static const char answers[][8] = {
+        [AUDIT_RUNS] = "yes", [AUDIT_FAILS] = "no", [AUDIT_CANNOT_TELL] = "unknown"};
+    (void)style;
+    json_open(out, NULL, '{');
+    json_put_number(out, "schema", JSON_SCHEMA);
+    json_put_string(out, "runs", answers[audit->answer]);
+    json_open(out, "results", '[');
+    for (size_t i = 0; i < audit->row_count; i++) {
+        if (audit->rows[i].verdict.kind != VERDICT_NO_CODE)
+            put_row(out, &audit->rows[i]);
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+    text_add(out, "\n");
+}

@@ -1,0 +1,74 @@
+#include "report/cli/check_output.h"
+
+void words_device(struct text *out, const struct device *device)
+{
+    text_add_safe(out, device->name);
+    text_printf(out, *device->name ? " (sm_%u)" : "sm_%u", device->arch);
+}
+
+static void add_passing(struct text *out, const struct verdict *verdict)
+{
+    const char *gap = "";
+    if (verdict->kind == VERDICT_SPECIALISED) {
+        text_printf(out, "%zu of %zu units do not fit and seem meant for other GPUs",
+                    verdict->misfits, verdict->units);
+        gap = "; ";
+    }
+    if (verdict->needs_jit) {
+        text_printf(out, "%sthrough PTX, which the driver compiles at first use", gap);
+        gap = "; ";
+    }
+    if (!verdict->certain)
+        text_printf(out, "%sprobably: only recent CUDA releases accept it for this GPU", gap);
+}
+
+static void add_verdict(struct text *out, const struct audit_row *row)
+{
+    const struct verdict *verdict = &row->verdict;
+    switch (verdict->kind) {
+    case VERDICT_NO_CODE:
+        text_add(out, "no CUDA kernels were found in it");
+        break;
+    case VERDICT_OK:
+    case VERDICT_SPECIALISED:
+        add_passing(out, verdict);
+        break;
+    case VERDICT_UNKNOWN:
+        text_add(out, "its code is for link-time optimisation, or of a kind that is not known");
+        break;
+    case VERDICT_PARTIAL:
+        text_printf(out, "%zu of %zu units do not fit, and their kernels will fail",
+                    verdict->misfits, verdict->units);
+        break;
+    case VERDICT_LIKELY_FAIL:
+        if (verdict->misfits < verdict->units)
+            text_printf(out, "its main code does not fit; %zu of %zu units do or may",
+                        verdict->units - verdict->misfits, verdict->units);
+        else
+            text_add(out, "nothing fits, by a rule that is in doubt");
+        break;
+    case VERDICT_FAIL:
+        text_add(out, "none of its kernels can be loaded");
+        break;
+    case VERDICT_UNREADABLE:
+    case VERDICT_DAMAGED:
+        if (row->file->why)
+            text_add_safe(out, row->file->why);
+        else if (row->diagnosis.image && row->diagnosis.image->damage)
+            text_printf(out, "the image for this GPU is damaged: %s", row->diagnosis.image->damage);
+        else
+            text_add(out, row->diagnosis.unit->damage);
+        break;
+    }
+}
+
+void audit_row_remark(struct text *out, const struct audit_row *row)
+{
+    if (!row->diagnosis.missing)
+        add_verdict(out, row);
+    if (!row->absent)
+        return;
+    text_add(out, row->diagnosis.missing ? "it" : "; it also");
+    text_add(out, " cannot start without ");
+    text_add_safe(out, row->absent->name);
+}

@@ -1,0 +1,316 @@
+#include "base/cli/alloc.h"
+#include "report/cli/check_output.h"
+#include "report/diagnosis_text.h"
+#include "report/image_text.h"
+#include "report/kernel_name.h"
+#include "report/remedy_text.h"
+
+enum {
+    OTHERS_SHOWN = 5,
+    KERNELS_SHOWN = 10,
+    SPECIALISED_SHOWN = 3,
+    WIDEST_LABEL = 60,
+    CELL_WIDTH = 13, /* "likely fail" and a gap */
+};
+
+/* A package, or a file that stands alone. Each file is its row for the first device. */
+struct group {
+    struct text label;
+    const struct audit_row **files;
+    size_t count;
+    unsigned rank; /* of its worst row */
+    UT_hash_handle hh;
+};
+
+struct page {
+    struct text *out;
+    const struct audit *audit;
+    struct audit_style style;
+    size_t devices;
+    struct group *groups;
+    bool starred;
+};
+
+/* A warning ranks between what passes and what does not. */
+static unsigned rank_of(const struct audit_row *row)
+{
+    unsigned kind = row->excuse ? VERDICT_SPECIALISED : row->verdict.kind;
+    return 4 * kind + 2 * !!row->excuse + (kind <= VERDICT_SPECIALISED && row->verdict.needs_jit);
+}
+
+static void add_to_group(struct page *page, const struct audit_row *file)
+{
+    const struct finding *finding = file->file;
+    struct text label = {0};
+    if (finding->package && finding->origin != ORIGIN_NAMED && !page->style.by_file)
+        words_package(&label, finding->package);
+    else
+        text_add_safe(&label, finding->path);
+    struct group *group;
+    HASH_FIND(hh, page->groups, text_string(&label), label.length, group);
+    if (group) {
+        text_deinit(&label);
+    } else {
+        group = MUST_NEW(struct group);
+        group->label = label;
+        HASH_ADD_KEYPTR(hh, page->groups, text_string(&group->label), label.length, group);
+    }
+    MUST_GROW(group->files, group->count);
+    group->files[group->count++] = file;
+    for (size_t i = 0; i < page->devices; i++)
+        group->rank = rank_of(&file[i]) > group->rank ? rank_of(&file[i]) : group->rank;
+}
+
+static int failures_first(const struct group *a, const struct group *b)
+{
+    bool a_blocks = a->rank >= 4 * VERDICT_UNKNOWN, b_blocks = b->rank >= 4 * VERDICT_UNKNOWN;
+    if (a_blocks != b_blocks)
+        return b_blocks - a_blocks;
+    return strcmp(text_string(&a->label), text_string(&b->label));
+}
+
+static const struct audit_row *worst_row(const struct group *group, size_t device)
+{
+    const struct audit_row *worst = &group->files[0][device];
+    for (size_t i = 1; i < group->count; i++) {
+        const struct audit_row *row = &group->files[i][device];
+        if (rank_of(row) > rank_of(worst) ||
+            (rank_of(row) == rank_of(worst) && row->verdict.units > worst->verdict.units))
+            worst = row;
+    }
+    return worst;
+}
+
+static const char *cell_of(const struct audit_row *row)
+{
+    if (row->excuse)
+        return "warning";
+    switch (row->verdict.kind) {
+    case VERDICT_OK:
+        return row->verdict.needs_jit ? "ok (JIT)" : "ok";
+    case VERDICT_SPECIALISED:
+        return row->verdict.needs_jit ? "ok* (JIT)" : "ok*";
+    case VERDICT_LIKELY_FAIL:
+        return "likely fail";
+    default:
+        return verdict_name(row->verdict.kind);
+    }
+}
+
+static void add_kernels(struct text *out, const char *label, const struct verdict *verdict,
+                        size_t limit)
+{
+    for (size_t i = 0; i < verdict->kernel_count && i <= limit; i++) {
+        text_printf(out, "  %-8s ", i ? "" : label);
+        if (i < limit)
+            kernel_name_brief(out, verdict->kernels[i]);
+        text_add(out, i < limit ? "\n" : "and more\n");
+    }
+}
+
+/* One diagnosis stands for all files of the package that have the same cause. */
+static void add_diagnosis(struct page *page, const struct group *group, size_t device,
+                          enum cause cause)
+{
+    const struct audit_row *main = NULL;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct audit_row *row = &group->files[i][device];
+        if (audit_row_blocks(row) && row->diagnosis.cause == cause &&
+            (!main || row->verdict.units > main->verdict.units))
+            main = row;
+    }
+    if (!main)
+        return;
+    struct text *out = page->out;
+    diagnosis_text(out, &main->diagnosis, (struct text_style){true, page->style.colour});
+    if (main->verdict.kind != VERDICT_DAMAGED) {
+        text_printf(out, "  %-8s %s: ", "verdict", cell_of(main));
+        audit_row_remark(out, main);
+        text_add(out, "\n");
+        add_kernels(out, "affected", &main->verdict, KERNELS_SHOWN);
+    }
+    size_t others = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct audit_row *row = &group->files[i][device];
+        if (row == main || !audit_row_blocks(row) || row->diagnosis.cause != cause ||
+            others++ >= OTHERS_SHOWN)
+            continue;
+        text_printf(out, "  %-8s ", others == 1 ? "also" : "");
+        text_add_safe(out, row->file->path);
+        text_printf(out, " (%s)\n", cell_of(row));
+    }
+    if (others > OTHERS_SHOWN)
+        text_printf(out, "  %-8s and %zu more files\n", "", others - OTHERS_SHOWN);
+    text_add(out, "\n");
+}
+
+static void add_diagnoses(struct page *page, const struct group *group)
+{
+    bool damage_told = false;
+    for (size_t device = 0; device < page->devices; device++) {
+        for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
+            size_t before = page->out->length;
+            if (cause != CAUSE_IMAGE_CORRUPT || !damage_told)
+                add_diagnosis(page, group, device, cause);
+            damage_told |= cause == CAUSE_IMAGE_CORRUPT && page->out->length > before;
+        }
+    }
+}
+
+static void add_cell(struct page *page, const struct audit_row *row, bool last)
+{
+    const char *colour = row->excuse             ? "\033[33m"
+                         : audit_row_blocks(row) ? "\033[1;31m"
+                                                 : "\033[32m";
+    const char *cell = cell_of(row);
+    page->starred |= row->verdict.kind == VERDICT_SPECIALISED;
+    text_printf(page->out, "%s%s%s%*s", page->style.colour ? colour : "", cell,
+                page->style.colour ? "\033[0m" : "", last ? 0 : CELL_WIDTH - (int)strlen(cell), "");
+}
+
+/* With one GPU there is room to say why. */
+static void add_list_row(struct page *page, const struct group *group)
+{
+    const struct audit_row *row = worst_row(group, 0);
+    struct text *out = page->out, remark = {0};
+    add_cell(page, row, false);
+    text_add(out, text_string(&group->label));
+    if (row->diagnosis.cause != CAUSE_NONE)
+        text_add(&remark, cause_name(row->diagnosis.cause));
+    else if (group->count == 1 || row->verdict.kind != VERDICT_SPECIALISED)
+        audit_row_remark(&remark, row);
+    text_printf(out, "%s%s\n", remark.length ? ": " : "", text_string(&remark));
+    text_deinit(&remark);
+    if (row->verdict.kind == VERDICT_SPECIALISED &&
+        (page->style.by_file || row->file->origin == ORIGIN_NAMED))
+        add_kernels(out, "without", &row->verdict, SPECIALISED_SHOWN);
+}
+
+static void add_table(struct page *page)
+{
+    struct text *out = page->out, name = {0};
+    int width = (int)strlen("package or file");
+    for (const struct group *group = page->groups; group; group = group->hh.next) {
+        if (group->label.length <= WIDEST_LABEL && (int)group->label.length > width)
+            width = (int)group->label.length;
+    }
+    text_printf(out, "%-*s  ", width, "package or file");
+    for (size_t i = 0; i < page->devices; i++) {
+        text_clear(&name);
+        text_printf(&name, "sm_%u", page->audit->request.devices[i].arch);
+        text_printf(out, "%-*s", i + 1 < page->devices ? CELL_WIDTH : 0, text_string(&name));
+    }
+    text_deinit(&name);
+    text_add(out, "\n");
+    for (const struct group *group = page->groups; group; group = group->hh.next) {
+        bool own_line = group->label.length > WIDEST_LABEL;
+        if (own_line)
+            text_printf(out, "%s\n", text_string(&group->label));
+        text_printf(out, "%-*s  ", width, own_line ? "" : text_string(&group->label));
+        for (size_t i = 0; i < page->devices; i++)
+            add_cell(page, worst_row(group, i), i + 1 == page->devices);
+        text_add(out, "\n");
+    }
+}
+
+static void add_notes(struct page *page, const struct audit_row *file)
+{
+    size_t told = 0;
+    const struct audit_row *first = NULL;
+    for (const struct audit_row *row = file; row < file + page->devices; row++) {
+        if (!row->excuse && row->verdict.kind != VERDICT_UNKNOWN)
+            continue;
+        if (!told++) {
+            first = row;
+            text_add(page->out, row->excuse ? "warning: " : "unknown: ");
+            text_add_safe(page->out, row->file->path);
+            text_add(page->out, " may not run on");
+        }
+        text_printf(page->out, " sm_%u", row->device->arch);
+    }
+    if (!first)
+        return;
+    text_add(page->out, "; ");
+    if (first->excuse)
+        text_add(page->out, first->excuse);
+    else
+        audit_row_remark(page->out, first);
+    text_add(page->out, "\n");
+}
+
+static void add_answer(struct page *page, size_t device)
+{
+    const struct audit *audit = page->audit;
+    size_t files = 0, failing = 0, untold = 0, excused = 0;
+    for (size_t i = device; i < audit->row_count; i += page->devices) {
+        const struct audit_row *row = &audit->rows[i];
+        files += row->verdict.kind != VERDICT_NO_CODE;
+        excused += row->excuse != NULL;
+        if (audit_row_blocks(row))
+            ++*(verdict_fails(row->verdict.kind) ? &failing : &untold);
+    }
+    struct text *out = page->out;
+    const struct device *gpu = &audit->request.devices[device];
+    text_add(out, failing ? "will not run on " : untold ? "cannot tell for " : "runs on ");
+    words_device(out, gpu);
+    if (gpu->driver) {
+        text_add(out, " with a driver for CUDA ");
+        words_version(out, gpu->driver);
+    }
+    text_printf(out, ": %zu of %zu %s", files - failing - untold - excused, files,
+                files == 1 ? "file passes" : "files pass");
+    if (failing)
+        text_printf(out, ", %zu %s", failing, failing == 1 ? "fails" : "fail");
+    if (untold)
+        text_printf(out, ", %zu could not be judged", untold);
+    if (excused)
+        text_printf(out, ", %zu with a warning", excused);
+    text_add(out, "\n");
+}
+
+void audit_answers(struct text *out, const struct audit *audit)
+{
+    struct page page = {.out = out, .audit = audit, .devices = audit->request.device_count};
+    for (size_t i = 0; i < page.devices; i++)
+        add_answer(&page, i);
+    if (!audit->request.devices[0].driver)
+        text_add(out, "The driver's version was not considered: give it with --driver.\n");
+}
+
+static void destroy_group(struct group *group)
+{
+    text_deinit(&group->label);
+    free((void *)group->files);
+    free(group);
+}
+
+static void add_groups(struct page *page)
+{
+    const struct audit *audit = page->audit;
+    HASH_SORT(page->groups, failures_first);
+    for (const struct group *group = page->groups; group; group = group->hh.next)
+        add_diagnoses(page, group);
+    for (const struct group *group = page->groups; group && page->devices == 1;
+         group = group->hh.next)
+        add_list_row(page, group);
+    if (page->devices > 1)
+        add_table(page);
+    text_add(page->out, "\n");
+    if (page->starred)
+        text_add(page->out, "* Its main code fits; it also has specialised units that do not.\n");
+    for (size_t i = 0; i < audit->row_count; i += page->devices)
+        add_notes(page, &audit->rows[i]);
+    audit_answers(page->out, audit);
+}
+
+void audit_text(struct text *out, const struct audit *audit, struct audit_style style)
+{
+    struct page page = {out, audit, style, audit->request.device_count, NULL, false};
+    for (size_t i = 0; i < audit->row_count; i += page.devices) {
+        if (audit->rows[i].file->result || audit->rows[i].file->trouble)
+            add_to_group(&page, &audit->rows[i]);
+    }
+    if (page.groups)
+        add_groups(&page);
+    HASH_DESTROY(page.groups, destroy_group);
+}

@@ -1,0 +1,87 @@
+#include "report/cli/forecast_output.h"
+
+#include "base/json.h"
+#include "report/cli/check_output.h"
+#include "report/image_text.h"
+#include "report/rescue_text.h"
+
+#define OBSTACLES_SHOWN 5
+
+static void add_reason(struct text *out, const struct toll *toll)
+{
+    struct attempt refused = {.plan.refusal = toll->refusal, .obstacle = toll->obstacle};
+    if (toll->refusal)
+        words_refusal(out, &refused, NULL);
+    else
+        words_obstacle(out, &toll->obstacle);
+}
+
+/* Rounded down, so that 100% means all. */
+static void add_share(struct text *out, size_t part, size_t whole)
+{
+    size_t thousandths = 1000 * part / whole;
+    text_printf(out, "%zu of %zu kernels (%zu.%zu%%)", part, whole, thousandths / 10,
+                thousandths % 10);
+}
+
+static void add_forecast(struct text *out, const struct audit_row *row,
+                         const struct forecaster *forecaster)
+{
+    const struct forecast *forecast = row->forecast;
+    text_add(out, "\nKIMG_POLICY=jit for ");
+    text_add_safe(out, row->file->path);
+    text_add(out, " on ");
+    words_device(out, row->device);
+    text_add(out, forecast->checked ? "\n  would save " : "\n  would save at most ");
+    add_share(out, forecast->saved, forecast->kernels);
+    if (forecast->saved_if_allowed > forecast->saved) {
+        text_add(out, "; with KIMG_JIT_ALLOW=warp-sync,empty ");
+        add_share(out, forecast->saved_if_allowed, forecast->kernels);
+    }
+    text_add(out, "\n");
+    for (size_t i = 0; i < forecast->toll_count && i < OBSTACLES_SHOWN; i++) {
+        text_printf(out, "  %6zu  ", forecast->tolls[i].kernels);
+        add_reason(out, &forecast->tolls[i]);
+        text_add(out, "\n");
+    }
+    if (!forecast->checked) {
+        text_printf(out,
+                    "  not checked: whether the PTX compiles, since no ptxas for sm_%u was found "
+                    "(name one in KIMG_JIT_PTXAS)\n",
+                    row->device->arch);
+    } else if (forecaster->ptxas.path && forecast->saved_if_allowed) {
+        text_add(out, "  ptxas ");
+        words_version(out, forecaster->ptxas.version);
+        text_add(out, " accepts their text; that does not show that they compute correctly\n");
+    }
+}
+
+void forecasts_text(struct text *out, const struct audit *audit)
+{
+    for (const struct audit_row *row = audit->rows; row < audit->rows + audit->row_count; row++) {
+        if (row->forecast)
+            add_forecast(out, row,
+                         &audit->request.forecasters[row->device - audit->request.devices]);
+    }
+}
+
+void json_put_forecast(struct text *out, const struct forecast *forecast)
+{
+    struct text reason = {0};
+    json_open(out, "rescue", '{');
+    json_put_number(out, "kernels", (long long)forecast->kernels);
+    json_put_number(out, "saved", (long long)forecast->saved);
+    json_put_number(out, "saved_if_allowed", (long long)forecast->saved_if_allowed);
+    json_put_bool(out, "checked", forecast->checked);
+    json_open(out, "obstacles", '[');
+    for (size_t i = 0; i < forecast->toll_count; i++) {
+        json_open(out, NULL, '{');
+        json_put_number(out, "kernels", (long long)forecast->tolls[i].kernels);
+        add_reason(&reason, &forecast->tolls[i]);
+        json_put_text(out, "reason", &reason);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+    text_deinit(&reason);
+}

@@ -1,0 +1,11 @@
+/* The forecasts of `kimg check --jit`. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/cli/check.h"
+
+/* A paragraph for each row that has a forecast. */
+void forecasts_text(struct text *out, const struct audit *audit);
+
+/* "rescue": {"kernels", "saved", "saved_if_allowed", "checked", "obstacles"} */
+void json_put_forecast(struct text *out, const struct forecast *forecast);

@@ -1,0 +1,131 @@
+#include "report/cli/list_output.h"
+
+#include "report/diagnosis_json.h"
+#include "report/image_text.h"
+#include "report/kernel_name.h"
+#include "report/remedy_text.h"
+
+static void sort(const struct tally *tally)
+{
+    _Static_assert(offsetof(struct target_count, target) == 0, "it is compared as an image");
+    if (tally->count)
+        qsort(tally->targets, tally->count, sizeof *tally->targets, words_image_order);
+}
+
+static void add_targets(struct text *out, const struct tally *tally, bool counted)
+{
+    sort(tally);
+    for (size_t i = 0; i < tally->count; i++) {
+        text_add(out, i ? " " : "");
+        words_target(out, &tally->targets[i].target);
+        if (counted)
+            text_printf(out, "=%zu", tally->targets[i].count);
+    }
+}
+
+static void add_section(struct text *out, const struct listed_section *section)
+{
+    text_printf(out, "  %zu %s", section->units, section->units == 1 ? "unit" : "units");
+    text_add(out, section->in_frames ? " in zstd frames" : "");
+    text_add(out, *section->name ? " in " : "");
+    text_add_safe(out, section->name);
+    text_add(out, section->spent ? ", already linked: " : ": ");
+    add_targets(out, &section->images, section->units > 1);
+    text_add(out, "\n");
+}
+
+void listing_text(struct text *out, const struct finding *file)
+{
+    const struct listing *listing = file->result;
+    if (!listing)
+        return;
+    text_add_safe(out, file->path);
+    if (file->package) {
+        text_add(out, ", from ");
+        words_package(out, file->package);
+    }
+    text_add(out, file->trouble ? " (damaged: the list is not whole)\n" : "\n");
+    for (size_t i = 0; i < listing->section_count; i++)
+        add_section(out, &listing->sections[i]);
+    struct text name = {0};
+    for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
+        text_clear(&name);
+        kernel_name(&name, kernel->symbol);
+        text_add(out, "    ");
+        text_add_safe(out, text_string(&name));
+        text_add(out, "  [");
+        add_targets(out, &kernel->images, false);
+        text_add(out, "]\n");
+    }
+    out->failed |= name.failed;
+    text_deinit(&name);
+    if (listing->unreadable_images)
+        text_printf(out, "    and any kernels of %zu images whose contents cannot be read\n",
+                    listing->unreadable_images);
+}
+
+static void put_tally(struct text *out, const struct tally *tally, bool counted)
+{
+    struct text target = {0};
+    sort(tally);
+    json_open(out, "images", counted ? '{' : '[');
+    for (size_t i = 0; i < tally->count; i++) {
+        text_clear(&target);
+        words_target(&target, &tally->targets[i].target);
+        if (counted)
+            json_put_number(out, text_string(&target), (long long)tally->targets[i].count);
+        else
+            json_put_text(out, NULL, &target);
+    }
+    json_close(out, counted ? '}' : ']');
+    out->failed |= target.failed;
+    text_deinit(&target);
+}
+
+static void put_sections(struct text *out, const struct listing *listing)
+{
+    json_open(out, "sections", '[');
+    for (size_t i = 0; i < listing->section_count; i++) {
+        const struct listed_section *section = &listing->sections[i];
+        json_open(out, NULL, '{');
+        json_put_string(out, "name", *section->name ? section->name : NULL);
+        json_put_bool(out, "zstd_frames", section->in_frames);
+        json_put_bool(out, "already_linked", section->spent);
+        json_put_number(out, "units", (long long)section->units);
+        put_tally(out, &section->images, true);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+static void put_kernels(struct text *out, const struct listing *listing)
+{
+    struct text name = {0};
+    json_open(out, "kernels", '[');
+    for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
+        json_open(out, NULL, '{');
+        kernel_name(&name, kernel->symbol);
+        json_put_text(out, "name", &name);
+        json_put_string(out, "symbol", kernel->symbol);
+        put_tally(out, &kernel->images, false);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_put_number(out, "unreadable_images", (long long)listing->unreadable_images);
+    text_deinit(&name);
+}
+
+void listing_json(struct text *out, const struct finding *file, bool with_kernels)
+{
+    static const struct listing nothing;
+    const struct listing *listing = file->result ? file->result : &nothing;
+    json_open(out, NULL, '{');
+    json_put_string(out, "file", file->path);
+    json_put_package(out, file->package);
+    json_put_string(out, "error", file->why);
+    put_tally(out, &listing->images, true);
+    put_sections(out, listing);
+    if (with_kernels)
+        put_kernels(out, listing);
+    json_close(out, '}');
+}

@@ -1,0 +1,10 @@
+/* The result of `kimg list`, one file at a time. Each finding's result is a listing or NULL. */
+#pragma once
+
+#include "base/text.h"
+#include "probe/cli/input/listing.h"
+
+void listing_text(struct text *out, const struct finding *file);
+
+/* One element of "files". */
+void listing_json(struct text *out, const struct finding *file, bool with_kernels);

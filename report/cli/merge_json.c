@@ -1,0 +1,93 @@
+#include "base/cli/alloc.h"
+#include "policy/cli/merge.h"
+#include "report/diagnosis_json.h"
+
+/* Through our own writer, which unlike jansson's escapes all that a terminal would act on. */
+static void put_value(struct text *out, const char *key, json_t *value)
+{
+    if (json_is_object(value)) {
+        json_open(out, key, '{');
+        for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+            put_value(out, json_object_iter_key(at), json_object_iter_value(at));
+        json_close(out, '}');
+    } else if (json_is_array(value)) {
+        json_open(out, key, '[');
+        for (size_t i = 0; i < json_array_size(value); i++)
+            put_value(out, NULL, json_array_get(value, i));
+        json_close(out, ']');
+    } else if (json_is_integer(value)) {
+        json_put_number(out, key, json_integer_value(value));
+    } else if (json_is_boolean(value)) {
+        json_put_bool(out, key, json_is_true(value));
+    } else {
+        json_put_string(out, key, json_string_value(value));
+    }
+}
+
+static void put_set(struct text *out, const char *key, json_t *set)
+{
+    json_open(out, key, '[');
+    for (void *at = json_object_iter(set); at; at = json_object_iter_next(set, at))
+        json_put_string(out, NULL, json_object_iter_key(at));
+    json_close(out, ']');
+}
+
+static void put_ranks(struct text *out, const char *key, json_t *set)
+{
+    long long *ranks = merge_sorted_ranks(set);
+    json_open(out, key, '[');
+    for (size_t i = 0; i < json_object_size(set); i++)
+        json_put_number(out, NULL, ranks[i]);
+    json_close(out, ']');
+    free(ranks);
+}
+
+static void put_entry(struct text *out, const struct merged *entry)
+{
+    json_open(out, NULL, '{');
+    json_put_string(out, "level", grade_name(entry->grade));
+    json_put_string(out, "cause", entry->cause);
+    json_put_string(out, "file", entry->file);
+    json_put_bool(out, "rescued", entry->rescued);
+    json_put_number(out, "processes", (long long)json_object_size(entry->processes));
+    put_set(out, "hosts", entry->hosts);
+    put_ranks(out, "ranks", entry->ranks);
+    put_ranks(out, "failed_ranks", entry->failed_ranks);
+    put_set(out, "kernels", entry->kernels);
+    json_open(out, "cases", '[');
+    for (void *at = json_object_iter(entry->cases); at;
+         at = json_object_iter_next(entry->cases, at))
+        put_value(out, NULL, json_object_iter_value(at));
+    json_close(out, ']');
+    json_close(out, '}');
+}
+
+static void put_tally(struct text *out, const struct tally *tally)
+{
+    json_open(out, NULL, '{');
+    json_put_device(out, &tally->device);
+    json_put_number(out, "fitting", (long long)tally->counts[GRADE_PASS]);
+    json_put_number(out, "failing", (long long)tally->counts[GRADE_FAILURE]);
+    json_put_number(out, "unknown", (long long)tally->counts[GRADE_UNKNOWN]);
+    json_close(out, '}');
+}
+
+void merge_json(struct text *out, const struct merge *merge)
+{
+    json_open(out, NULL, '{');
+    json_put_number(out, "schema", JSON_SCHEMA);
+    json_put_string(out, "level", grade_name(merge_grade(merge)));
+    json_put_string(out, "doubt", merge_doubt(merge));
+    json_put_number(out, "files", (long long)merge->files);
+    json_put_number(out, "skipped_lines", (long long)merge->skipped_lines);
+    json_open(out, "entries", '[');
+    for (size_t i = 0; i < merge->count; i++)
+        put_entry(out, &merge->entries[i]);
+    json_close(out, ']');
+    json_open(out, "devices", '[');
+    for (size_t i = 0; i < merge->tally_count; i++)
+        put_tally(out, &merge->tallies[i]);
+    json_close(out, ']');
+    json_close(out, '}');
+    text_add(out, "\n");
+}

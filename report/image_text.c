@@ -1,0 +1,154 @@
+#include "report/image_text.h"
+
+#include "policy/tables/releases.h"
+
+#include <stdlib.h>
+
+void words_label(struct text *out, const char *name)
+{
+    text_printf(out, "  %-8s ", name);
+}
+
+void words_version(struct text *out, unsigned version)
+{
+    text_printf(out, "%u.%u", VERSION_MAJOR(version), VERSION_MINOR(version));
+}
+
+static void add_arch(struct text *out, const char *prefix, struct arch arch)
+{
+    text_printf(out, "%s_%u%.1s", prefix, arch.number, &arch.suffix);
+}
+
+void words_target(struct text *out, const struct image *image)
+{
+    static const char prefixes[][8] = {
+        [IMAGE_CUBIN] = "sm",
+        [IMAGE_PTX] = "compute",
+        [IMAGE_LTO] = "lto",
+        [IMAGE_UNKNOWN] = "unknown",
+    };
+    add_arch(out, prefixes[image->kind], image->arch);
+}
+
+static void add_needs(struct text *out, const struct image *image)
+{
+    unsigned major = image->arch.number / 10;
+    unsigned minor = image->arch.number % 10;
+    const struct arch_facts *facts = arch_facts_of(image->arch.number);
+    if (image->kind == IMAGE_PTX && !image->arch.suffix)
+        text_printf(out, "needs %u.%u or later", major, minor);
+    else if (image->arch.suffix == 'a' || (facts && facts->tegra))
+        text_printf(out, "needs exactly %u.%u", major, minor);
+    else
+        text_printf(out, "needs %u.%u or a later %u.x", major, minor, major);
+}
+
+static void add_too_new(struct text *out, const char *what, unsigned version,
+                        const struct device *device)
+{
+    text_add(out, what);
+    words_version(out, version);
+    text_add(out, ", too new for a CUDA ");
+    words_version(out, device->driver);
+    text_add(out, " driver");
+}
+
+void words_reason(struct text *out, const struct image *image, const struct device *device)
+{
+    switch (fit_image(image, device)) {
+    case FIT_YES:
+        text_add(out, image->kind == IMAGE_PTX ? "fits, through JIT compilation" : "fits");
+        break;
+    case FIT_PROBABLY:
+        text_add(out, "probably fits: only recent CUDA releases accept it for this GPU");
+        break;
+    case FIT_UNKNOWN:
+        text_add(out, "a kind of image that kimgshim does not know; it may fit");
+        break;
+    case MISFIT_DAMAGED:
+        text_printf(out, "would fit, but %s", image->damage);
+        break;
+    case MISFIT_ISA:
+        add_too_new(out, "written in PTX ISA ", image->isa, device);
+        break;
+    case MISFIT_TOOLKIT:
+        add_too_new(out, "made by CUDA ", image->toolkit, device);
+        break;
+    case MISFIT_ZSTD:
+        text_add(out, "compressed with zstd, which needs a driver for CUDA 12.4 or later");
+        break;
+    case MISFIT_JIT_DISABLED:
+        text_add(out, "would fit, but CUDA_DISABLE_PTX_JIT is set");
+        break;
+    case MISFIT_JIT_FORCED:
+        text_add(out, "would fit, but CUDA_FORCE_PTX_JIT makes the driver ignore it");
+        break;
+    case MISFIT_SUFFIX:
+        add_needs(out, image);
+        text_printf(out, ", because of its '%c' suffix", image->arch.suffix);
+        break;
+    case MISFIT_TEGRA:
+        text_add(out, "Jetson and other GPUs do not share cubins");
+        text_add(out, device->arch / 10 == 8 ? " (uncertain for 8.x before CUDA 13.2)" : "");
+        break;
+    case MISFIT_ABOVE:
+    case MISFIT_BELOW:
+        if (image->kind == IMAGE_CUBIN && image->arch.number / 10 != device->arch / 10)
+            text_add(out, "built for another GPU generation");
+        else
+            add_needs(out, image);
+        break;
+    case MISFIT_LTO:
+        text_add(out, "link-time code, which the driver does not load by itself");
+        break;
+    }
+}
+
+int words_image_order(const void *left, const void *right)
+{
+    const struct image *a = left;
+    const struct image *b = right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    if (a->arch.number != b->arch.number)
+        return a->arch.number < b->arch.number ? -1 : 1;
+    return a->arch.suffix - b->arch.suffix;
+}
+
+static bool is_loadable_kind(const struct image *image)
+{
+    return image->kind == IMAGE_CUBIN || image->kind == IMAGE_PTX;
+}
+
+/* The first image after `previous` that is not above the device, or NULL. */
+static const struct image *next_below(const struct unit *unit, const struct device *device,
+                                      const struct image *previous)
+{
+    const struct image *next = NULL;
+    for (size_t i = 0; i < unit->image_count; i++) {
+        const struct image *image = &unit->images[i];
+        if (is_loadable_kind(image) && image->arch.number <= device->arch &&
+            (!previous || words_image_order(image, previous) > 0) &&
+            (!next || words_image_order(image, next) < 0))
+            next = image;
+    }
+    return next;
+}
+
+void words_mismatch(struct text *out, const struct unit *unit, const struct device *device)
+{
+    text_printf(out, "device sm_%u vs image", device->arch);
+    for (const struct image *image = NULL; (image = next_below(unit, device, image));) {
+        text_add(out, " ");
+        words_target(out, image);
+    }
+    unsigned lowest_above = 0;
+    for (size_t i = 0; i < unit->image_count; i++) {
+        unsigned number = unit->images[i].arch.number;
+        if (is_loadable_kind(&unit->images[i]) && number > device->arch &&
+            (!lowest_above || number < lowest_above))
+            lowest_above = number;
+    }
+    if (lowest_above)
+        text_printf(out, " sm_%u+", lowest_above);
+}

@@ -1,0 +1,27 @@
+/* The driver and the CUDA libraries: what is wrong with them, the facts, and how to mend them. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/diagnosis/remedy.h"
+
+/* The summary of a diagnosis for which cause_is_installation holds. */
+void words_installation(struct text *out, const struct diagnosis *diagnosis);
+
+/* Whole rows, for whatever the diagnosis knows of the installation. */
+void words_installation_rows(struct text *out, const struct diagnosis *diagnosis);
+
+/* Whole rows: libcuda and the kernel module; and with `parts`, the JIT libraries. */
+void words_driver_rows(struct text *out, const struct driver *driver, bool parts);
+
+/* "/opt/lib/libcuda.so.1, through LD_LIBRARY_PATH entry /opt/lib" */
+void words_library(struct text *out, const struct library *library);
+
+/* "10.1", "13.2"; or "13", since a name that ends in .13 or .11.0 gives only the major release. */
+void words_runtime_version(struct text *out, unsigned version);
+
+/* "a driver for CUDA 12.4 (550.54.14) or later" */
+void words_driver_for(struct text *out, unsigned cuda);
+
+/* The remedies from REMEDY_NEWER_DRIVER on. */
+void words_installation_remedy(struct text *out, const struct diagnosis *diagnosis,
+                               const struct remedy *remedy);

@@ -1,0 +1,242 @@
+#include "report/remedy_text.h"
+
+#include "base/files.h"
+#include "base/shell.h"
+#include "policy/tables/releases.h"
+#include "report/image_text.h"
+#include "report/installation_text.h"
+
+void words_package(struct text *out, const struct package *package)
+{
+    text_add_safe(out, package->name);
+    text_add(out, *package->version ? " " : "");
+    text_add_safe(out, package->version);
+    text_printf(out, " (%s)", package_manager_name(package->manager));
+}
+
+static void add_wheel(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
+{
+    const struct wheel *wheel = &remedy->wheel;
+    const char *version = d->package->version;
+    bool uv = d->package->manager == MANAGER_UV;
+    unsigned tag = VERSION_MAJOR(wheel->cuda) * 10 + VERSION_MINOR(wheel->cuda);
+    size_t length = strspn(version, "0123456789.");
+    text_add(out, uv ? "uv pip install " : "pip install ");
+    /* Without the tag or a forced reinstall, the installed wheel would satisfy the request. */
+    if (wheel->same_release && (!version[length] || version[length] == '+'))
+        text_printf(out, "torch==%.*s+cu%u", (int)length, version, tag);
+    else
+        text_printf(out, "--force-reinstall 'torch==%u.%u.*'", VERSION_MAJOR(wheel->release),
+                    VERSION_MINOR(wheel->release));
+    text_printf(out, " --index-url https://download.pytorch.org/whl/cu%u", tag);
+    /* What follows is a comment, so that the whole line can be pasted. */
+    const char *lead = "  # ";
+    if (remedy->lowest) {
+        text_printf(out, "%sneeds ", lead);
+        words_driver_for(out, remedy->lowest);
+        lead = "; ";
+    }
+    if (uv) {
+        text_printf(out, "%sname this index in pyproject.toml too, or uv run undoes it", lead);
+        lead = "; ";
+    }
+    if (wheel->unchecked) {
+        text_printf(out, "%sfrom a table that ends at torch ", lead);
+        words_version(out, WHEELS_LAST_RELEASE);
+        text_add(out, " and may be out of date");
+    }
+}
+
+/* The lowest architecture to build for that is above `previous`, or 0. */
+static unsigned next_arch(const struct diagnosis *d, const struct remedy *remedy, unsigned previous)
+{
+    unsigned next = d->device->arch > previous ? d->device->arch : 0;
+    for (size_t i = 0; i < d->device_count && i < DEVICE_LIMIT; i++) {
+        unsigned arch = d->devices[i].arch;
+        if ((remedy->devices >> i & 1) && arch > previous && (!next || arch < next))
+            next = arch;
+    }
+    return next;
+}
+
+static void add_arch(struct text *out, enum notation notation, unsigned arch)
+{
+    if (notation == NOTATION_DOTTED)
+        text_printf(out, "%u.%u", arch / 10, arch % 10);
+    else if (notation == NOTATION_NUMBER || notation == NOTATION_SM)
+        text_printf(out, "%s%u", notation == NOTATION_SM ? "sm_" : "", arch);
+    else
+        text_printf(out, "%sarch=compute_%u,code=sm_%u",
+                    notation == NOTATION_GENCODE ? "-gencode=" : "", arch, arch);
+}
+
+static void add_range(struct text *out, const char *lead, const struct remedy *remedy)
+{
+    if (!remedy->lowest && !remedy->highest)
+        return;
+    text_printf(out, "%s CUDA ", lead);
+    words_version(out, remedy->lowest ? remedy->lowest : remedy->highest);
+    if (!remedy->lowest || !remedy->highest) {
+        text_add(out, remedy->lowest ? " or later" : " or older");
+    } else if (remedy->lowest != remedy->highest) {
+        text_add(out, " to ");
+        words_version(out, remedy->highest);
+    }
+}
+
+static void add_rebuild(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
+{
+    const struct recipe *recipe = remedy->recipe;
+    const struct arch_facts *facts = arch_facts_of(d->device->arch);
+    text_printf(out, "rebuild with %s", recipe->before);
+    for (unsigned arch = next_arch(d, remedy, 0); arch;) {
+        add_arch(out, recipe->notation, arch);
+        arch = next_arch(d, remedy, arch);
+        text_add(out, arch ? recipe->separator : recipe->after);
+    }
+    text_add(out, " from a clean tree");
+    add_range(out, ", using", remedy);
+    if (facts && facts->last_cuda && facts->last_cuda == remedy->highest)
+        text_printf(out, " (later toolkits cannot target sm_%u)", facts->number);
+    if (!facts)
+        text_printf(out, " (sm_%u is not in kimgshim's tables, which may be out of date)",
+                    d->device->arch);
+}
+
+static void add_build_name(struct text *out, const struct diagnosis *d)
+{
+    text_add(out, "install a build");
+    if (d->package || d->file) {
+        text_add(out, " of ");
+        text_add_safe(out, d->package ? d->package->name : path_name(d->file));
+    }
+}
+
+static void add_older_compiler(struct text *out, const struct diagnosis *d,
+                               const struct remedy *remedy)
+{
+    add_range(out, "have this code compiled by the NVRTC, NVVM or ptxas of", remedy);
+    if (d->file && strcasestr(d->file, "triton"))
+        text_add(out, ": point TRITON_PTXAS_PATH at that ptxas");
+    else if (d->image->kind == IMAGE_CUBIN)
+        text_add(out, " (Triton takes TRITON_PTXAS_PATH)");
+}
+
+static void add_replace(struct text *out, const struct diagnosis *d)
+{
+    static const char commands[][48] = {
+        [MANAGER_PIP] = "pip install --force-reinstall --no-cache-dir",
+        [MANAGER_UV] = "uv pip install --reinstall --no-cache",
+        [MANAGER_CONDA] = "conda install --force-reinstall",
+        [MANAGER_DPKG] = "apt-get install --reinstall",
+        [MANAGER_PACMAN] = "pacman -S",
+        [MANAGER_RPM] = "dnf reinstall",
+    };
+    const struct package *package = d->package;
+    if (d->unit && d->unit->damage && strstr(d->unit->damage, "LFS")) {
+        text_add(out, "fetch the real file: git lfs pull");
+    } else if (d->in_memory) {
+        text_add(out, "download or build the code again, and clear any cache that it came from");
+    } else if (package && !package->built_nearby && *package->name != '-') {
+        bool python = package->manager <= MANAGER_UV;
+        struct text word = {0};
+        text_printf(&word, "%s%s%s", package->name, python ? "==" : "",
+                    python ? package->version : "");
+        text_printf(out, "%s %s", commands[package->manager], python ? "--no-deps " : "");
+        shell_add_word(out, text_string(&word));
+        out->failed |= word.failed;
+        text_deinit(&word);
+    } else {
+        text_add(out, "download, install or build this code again");
+    }
+}
+
+/* CUDA numbers the GPUs that the variable leaves, so its present entries have to be carried on. */
+static void add_other_gpus(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
+{
+    struct text list = {0};
+    for (size_t i = 0; i < d->device_count && i < DEVICE_LIMIT; i++) {
+        if (!(remedy->devices >> i & 1))
+            continue;
+        const char *entry = d->visible_devices;
+        for (int skip = d->devices[i].index; entry && skip > 0; skip--)
+            entry = strchr(entry, ',') ? strchr(entry, ',') + 1 : NULL;
+        text_add(&list, list.length ? "," : "");
+        if (entry && *entry)
+            text_add_bytes(&list, entry, strcspn(entry, ","));
+        else
+            text_printf(&list, "%d", d->devices[i].index);
+    }
+    text_add(out, "use only the GPUs that this code fits: export CUDA_VISIBLE_DEVICES=");
+    shell_add_word(out, text_string(&list));
+    out->failed |= list.failed;
+    text_deinit(&list);
+}
+
+static void add_jit(struct text *out, const struct diagnosis *d)
+{
+    text_add(out, "KIMG_POLICY=jit: ");
+    if (cause_is_arch(d->cause))
+        text_printf(out, "this code's PTX may compile for sm_%u", d->device->arch);
+    else if (d->image && d->image->kind == IMAGE_PTX)
+        text_add(out, "this PTX may be made acceptable to the driver");
+    else
+        text_add(out, "this code's PTX may load in place of the cubin");
+}
+
+void words_remedy(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
+{
+    switch (remedy->kind) {
+    case REMEDY_WHEEL:
+        add_wheel(out, d, remedy);
+        break;
+    case REMEDY_REBUILD:
+        add_rebuild(out, d, remedy);
+        break;
+    case REMEDY_OTHER_BUILD:
+        add_build_name(out, d);
+        text_printf(out, " that includes sm_%u", d->device->arch);
+        add_range(out, ", made for", remedy);
+        break;
+    case REMEDY_JETSON_BUILD:
+        add_build_name(out, d);
+        text_add(out, " for Jetson that matches this JetPack release");
+        break;
+    case REMEDY_NEWER_NVRTC:
+        add_range(out, "use the NVRTC of", remedy);
+        text_add(out, ": this process has loaded ");
+        words_version(out, d->nvrtc);
+        text_printf(out, ", which predates sm_%u", d->device->arch);
+        break;
+    case REMEDY_OLDER_COMPILER:
+        add_older_compiler(out, d, remedy);
+        break;
+    case REMEDY_REPLACE_FILE:
+        add_replace(out, d);
+        break;
+    case REMEDY_CHECK_KERNEL:
+        text_add(out, "check the kernel's name, and that no #if leaves it out for this target");
+        break;
+    case REMEDY_MEND_PTX:
+        text_printf(out, "ptxas -arch=sm_%u on the PTX, to see the line that has to change",
+                    d->device->arch);
+        break;
+    case REMEDY_OTHER_GPUS:
+        add_other_gpus(out, d, remedy);
+        break;
+    case REMEDY_AVOID_KERNEL:
+        text_add(out, "another backend or option, or a later release: this kernel seems to be "
+                      "meant for other GPUs only");
+        break;
+    case REMEDY_JIT:
+        add_jit(out, d);
+        break;
+    case REMEDY_UNSET_VARIABLE:
+        text_add(out, d->cause == CAUSE_JIT_FORCED ? "unset CUDA_FORCE_PTX_JIT"
+                                                   : "unset CUDA_DISABLE_PTX_JIT");
+        break;
+    default:
+        words_installation_remedy(out, d, remedy);
+        break;
+    }
+}

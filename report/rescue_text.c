@@ -1,0 +1,139 @@
+#include "report/rescue_text.h"
+
+#include "report/diagnosis_json.h"
+#include "report/image_text.h"
+
+void words_rescue(struct text *out, const struct attempt *attempt)
+{
+    words_target(out, &attempt->from);
+    switch (attempt->plan.method) {
+    case RESCUE_UNPACK:
+        text_add(out, " unpacked for a driver that cannot read zstd");
+        return;
+    case RESCUE_PTXAS:
+        text_printf(out, " PTX compiled for sm_%u by this machine's ptxas", attempt->arch);
+        return;
+    case RESCUE_RETARGET:
+        text_printf(out, " PTX retargeted to sm_%u (experimental)", attempt->arch);
+        break;
+    default:
+        text_printf(out, " PTX handed to the driver for sm_%u", attempt->arch);
+        break;
+    }
+    if (attempt->to.isa != attempt->from.isa) {
+        text_add(out, ", with .version ");
+        words_version(out, attempt->from.isa);
+        text_add(out, " changed to ");
+        words_version(out, attempt->to.isa);
+    }
+}
+
+void words_obstacle(struct text *out, const struct obstacle *obstacle)
+{
+    switch (obstacle->loss) {
+    case LOSS_NONE:
+        break;
+    case LOSS_REJECTED:
+        text_add(out, "the compiler rejects ");
+        text_add_safe(out, *obstacle->instruction ? obstacle->instruction : "the PTX");
+        text_add(out, *obstacle->message ? ": " : "");
+        text_add_safe(out, obstacle->message);
+        break;
+    case LOSS_PARAMETERS:
+        text_add(out, "its parameters exceed the 4096 bytes that GPUs before sm_70 take");
+        break;
+    case LOSS_WARP_SYNC:
+        text_add(out, "it uses ");
+        text_add_safe(out, obstacle->instruction);
+        text_printf(out,
+                    " and was compiled for a GPU whose threads are scheduled independently; "
+                    "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
+                    allowance_name(ALLOW_WARP_SYNC));
+        break;
+    case LOSS_EMPTY:
+        text_printf(out,
+                    "its PTX does nothing, and may have been compiled out for another GPU; "
+                    "KIMG_JIT_ALLOW=%s launches it, at the risk of silently skipped work",
+                    allowance_name(ALLOW_EMPTY));
+        break;
+    case LOSS_PRINT_ONLY:
+        text_add(out, "its PTX only calls printf, as a stub for an unsupported GPU does");
+        break;
+    }
+}
+
+void words_refusal(struct text *out, const struct attempt *attempt, const char *symbol)
+{
+    static const char reasons[REFUSAL_COUNT][176] = {
+        [REFUSAL_NO_PTX] = "the code carries no usable PTX",
+        [REFUSAL_SUFFIX] = "PTX with an 'a' or 'f' suffix relies on one kind of GPU in ways that "
+                           "cannot be checked",
+        [REFUSAL_RELOCATABLE] = "relocatable device code would have to be linked again",
+        [REFUSAL_DEVICE_LAUNCH] = "the code launches kernels from the device",
+        [REFUSAL_JIT_DISABLED] = "CUDA_DISABLE_PTX_JIT is set, and a rescue compiles PTX",
+        [REFUSAL_JIT_FORCED] = "a cubin fits, and only CUDA_FORCE_PTX_JIT keeps it from loading",
+        [REFUSAL_LINK_INPUT] = "the output of a link would not keep the original ptxVersion, by "
+                               "which CUB and Thrust choose launch shapes",
+        [REFUSAL_NATIVE_BESIDE] = "other code in this file runs natively, and CUB and Thrust need "
+                                  "one architecture per file",
+        [REFUSAL_MIXED_FILE] = "this file's units have no PTX in common, and CUB and Thrust need "
+                               "one architecture per file",
+        [REFUSAL_MIXED_GPUS] = "another visible GPU would take the rescued code in place of its "
+                               "own; choose one kind with CUDA_VISIBLE_DEVICES",
+        [REFUSAL_UNNAMED_LAUNCHES] = "this static runtime and driver do not say which kernel they "
+                                     "launch, and one would be lost: ",
+        [REFUSAL_UNREADABLE] = "the code could not be read",
+    };
+    enum refusal refusal = attempt->plan.refusal;
+    const struct kernel_fate *kernel = attempt_kernel(attempt, symbol);
+    text_add(out, reasons[refusal]);
+    if (refusal == REFUSAL_NATIVE_BESIDE)
+        text_printf(out,
+                    "; KIMG_JIT_ALLOW=%s also replaces what would have worked, at the risk of "
+                    "losing kernels that do",
+                    allowance_name(ALLOW_REPLACE));
+    else if (refusal == REFUSAL_COMPILER || refusal == REFUSAL_UNNAMED_LAUNCHES)
+        words_obstacle(out, attempt->obstacle.loss ? &attempt->obstacle
+                                                   : &(struct obstacle){.loss = LOSS_REJECTED});
+    else if (refusal == REFUSAL_NOTHING_SAVED)
+        words_obstacle(out, &(kernel ? kernel : attempt->kernels)->obstacle);
+}
+
+static void put_target(struct text *out, const char *key, const struct image *image)
+{
+    struct text value = {0};
+    json_open(out, key, '{');
+    words_target(&value, image);
+    json_put_text(out, "target", &value);
+    words_version(&value, image->isa);
+    if (image->isa)
+        json_put_text(out, "isa", &value);
+    json_close(out, '}');
+    text_deinit(&value);
+}
+
+void json_put_attempt(struct text *out, const struct attempt *attempt)
+{
+    struct text value = {0};
+    json_put_string(out, "cause", cause_name(attempt->plan.cause));
+    json_put_string(out, "method", rescue_method_name(attempt->plan.method));
+    json_put_bool(out, "experimental", attempt->plan.method == RESCUE_RETARGET);
+    words_rescue(&value, attempt);
+    json_put_text(out, "summary", &value);
+    put_target(out, "from", &attempt->from);
+    put_target(out, "to", &attempt->to);
+    json_put_number(out, "saved", (long long)attempt->saved_count);
+    json_open(out, "lost", '[');
+    for (size_t i = 0; i < attempt->kernel_count; i++) {
+        const struct kernel_fate *kernel = &attempt->kernels[i];
+        if (!kernel->obstacle.loss)
+            continue;
+        json_open(out, NULL, '{');
+        json_put_string(out, "symbol", kernel->symbol);
+        words_obstacle(&value, &kernel->obstacle);
+        json_put_text(out, "reason", &value);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    text_deinit(&value);
+}

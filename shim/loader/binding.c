@@ -1,0 +1,192 @@
+#include "shim/loader/binding.h"
+
+#include "shim/intercept/dl_hooks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct query {
+    const void *caller, *hint;
+    const char *name, *version;
+    void *global; /* the first definition in the global scope */
+    size_t definitions;
+    bool local_only;
+    struct binding result;
+    /* All objects, while the loader is kept from changing them. */
+    struct object *objects;
+    size_t count;
+};
+
+static bool survey(void *context, const struct object *object)
+{
+    struct query *q = context;
+    void *definition = object_symbol(object, q->name, q->version);
+    if (definition && q->definitions++ == 0)
+        q->result.definition = definition;
+    const ElfW(Phdr) *segment = object_segment_at(object, q->caller);
+    if (segment) {
+        q->result.direct = object_imports(object, q->name, q->version);
+        q->result.start = object->base + segment->p_vaddr;
+        q->result.size = segment->p_memsz;
+    }
+    return true;
+}
+
+static size_t index_at(const struct query *q, const void *address)
+{
+    size_t index = 0;
+    while (index < q->count && !object_holds(&q->objects[index], address))
+        index++;
+    return index;
+}
+
+/* The object whose dlopen brought this one in: libraries load after the first that needs them. */
+static size_t root_of(const struct query *q, size_t index)
+{
+    for (size_t earlier = index; earlier-- > 0;) {
+        if (object_needs(&q->objects[earlier], &q->objects[index]))
+            index = earlier;
+    }
+    return index;
+}
+
+static void enqueue_needed(const struct query *q, const char *needed, size_t *queue, size_t *length)
+{
+    size_t index = 0;
+    while (index < q->count && !object_answers_to(&q->objects[index], needed))
+        index++;
+    for (size_t i = 0; i < *length; i++) {
+        if (queue[i] == index)
+            return;
+    }
+    if (index < q->count)
+        queue[(*length)++] = index;
+}
+
+/* Breadth first, as the loader searches. */
+static void *find_local(const struct query *q, size_t importer)
+{
+    size_t *queue = malloc(q->count * sizeof *queue);
+    if (!queue)
+        return NULL;
+    queue[0] = root_of(q, importer);
+    void *found = NULL;
+    for (size_t next = 0, length = 1; !found && next < length; next++) {
+        const struct object *object = &q->objects[queue[next]];
+        found = object_symbol(object, q->name, q->version);
+        const char *needed;
+        for (size_t i = 0; !found && (needed = object_needed(object, i)); i++)
+            enqueue_needed(q, needed, queue, &length);
+    }
+    free(queue);
+    return found;
+}
+
+struct contest {
+    const struct object *global, *local, *winner;
+};
+
+/* A symbol that both define, and that the loader bound itself, shows which of them it prefers. */
+static bool read_preference(void *context, const struct import *import)
+{
+    struct contest *c = context;
+    void *global = object_symbol(c->global, import->name, import->version);
+    void *local = object_symbol(c->local, import->name, import->version);
+    if (global && local && (import->target == global || import->target == local))
+        c->winner = import->target == global ? c->global : c->local;
+    return !c->winner;
+}
+
+static void *bind_importer(const struct query *q, size_t importer)
+{
+    void *local = find_local(q, importer);
+    size_t global_index = index_at(q, q->global);
+    size_t local_index = index_at(q, local);
+    if (local_index == q->count || global_index == q->count || global_index == local_index)
+        return global_index < q->count ? q->global : local;
+    /* The global scope comes first, but only as it stood when the importer was bound. */
+    struct contest contest = {&q->objects[global_index], &q->objects[local_index], NULL};
+    object_each_import(&q->objects[importer], read_preference, &contest);
+    if (contest.winner)
+        return contest.winner == contest.global ? q->global : local;
+    return global_index < local_index || global_index < importer ? q->global : local;
+}
+
+static void bind_hidden_caller(struct query *q)
+{
+    size_t preferred = index_at(q, q->hint);
+    void *chosen = NULL;
+    for (size_t i = 0; i < q->count; i++) {
+        void *found =
+            object_imports(&q->objects[i], q->name, q->version) ? bind_importer(q, i) : NULL;
+        q->result.ambiguous |= found && chosen && found != chosen;
+        if (found && (!chosen || index_at(q, found) == preferred))
+            chosen = found;
+    }
+    if (chosen || q->global)
+        q->result.definition = chosen ? chosen : q->global;
+}
+
+static bool collect(void *context, const struct object *object)
+{
+    struct query *q = context;
+    if (q->objects)
+        q->objects[q->count] = *object;
+    q->count++;
+    return true;
+}
+
+/* Runs as a visitor, so that no object can be unloaded meanwhile. */
+static bool decide(void *context, const struct object *first)
+{
+    (void)first;
+    struct query *q = context;
+    objects_each(collect, q);
+    q->objects = malloc(q->count * sizeof *q->objects);
+    if (!q->objects)
+        return false;
+    q->count = 0;
+    objects_each(collect, q);
+    size_t caller = index_at(q, q->caller);
+    void *found = NULL;
+    if (caller < q->count && q->local_only)
+        found = find_local(q, caller);
+    else if (caller < q->count && q->result.direct)
+        found = bind_importer(q, caller);
+    else if (!q->local_only)
+        bind_hidden_caller(q);
+    if (found)
+        q->result.definition = found;
+    free(q->objects);
+    return false;
+}
+
+/* dlsym ignores versions and dlvsym ignores definitions without one; a reference takes either. */
+static void *find_global(const char *name, const char *version)
+{
+    void *any = dl_find_next(name, NULL);
+    struct object object;
+    if (!any || !version || (object_at(any, &object) && object_symbol(&object, name, version)))
+        return any;
+    return dl_find_next(name, version);
+}
+
+struct binding scope_bind(const void *caller, const char *name, const char *version,
+                          const void *hint)
+{
+    struct query q = {.caller = caller, .hint = hint, .name = name, .version = version};
+    objects_each(survey, &q);
+    if (q.definitions > 1) {
+        /* Only the loader knows which libraries are global. */
+        q.global = find_global(name, version);
+        objects_each(decide, &q);
+    }
+    return q.result;
+}
+
+void *scope_find_local(const void *caller, const char *name)
+{
+    struct query q = {.caller = caller, .name = name, .local_only = true};
+    objects_each(decide, &q);
+    return q.result.definition;
+}

@@ -1,0 +1,220 @@
+/* Finding objects and their files. Their dynamic sections are read in symbols.c. */
+#include "shim/loader/objects.h"
+
+#include "shim/process/locks.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+struct walk {
+    bool (*visit)(void *context, const struct object *object);
+    void *context;
+    bool after_shim;
+};
+
+/* The linker's marks for the two ends of the shim. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _end[] __attribute__((visibility("hidden")));
+
+bool address_is_in_shim(const void *address)
+{
+    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
+}
+
+static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    uintptr_t low = UINTPTR_MAX, high = 0;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && segment->p_vaddr < low)
+            low = segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && segment->p_vaddr + segment->p_memsz > high)
+            high = segment->p_vaddr + segment->p_memsz;
+    }
+    struct walk *walk = context;
+    struct object object = {
+        .name = info->dlpi_name,
+        .base = info->dlpi_addr,
+        .start = info->dlpi_addr + low,
+        .size = high - low,
+        .segments = info->dlpi_phdr,
+        .segment_count = info->dlpi_phnum,
+        .after_shim = walk->after_shim,
+    };
+    bool is_shim = address_is_in_shim((const void *)object.start);
+    walk->after_shim |= is_shim;
+    return high && !is_shim && !walk->visit(walk->context, &object);
+}
+
+void objects_each(bool (*visit)(void *context, const struct object *object), void *context)
+{
+    /* A fork in the middle of the walk would leave the loader's own lock held in the child. */
+    STATE_LOCKED;
+    dl_iterate_phdr(visit_one, &(struct walk){visit, context, false});
+}
+
+static int read_generation(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    *(unsigned long long *)context = info->dlpi_adds + info->dlpi_subs;
+    return 1;
+}
+
+unsigned long long objects_generation(void)
+{
+    STATE_LOCKED;
+    unsigned long long generation = 0;
+    dl_iterate_phdr(read_generation, &generation);
+    return generation;
+}
+
+const ElfW(Phdr) * object_segment_at(const struct object *object, const void *address)
+{
+    if ((uintptr_t)address - object->start >= object->size)
+        return NULL;
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD &&
+            (uintptr_t)address - object->base - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    }
+    return NULL;
+}
+
+struct search {
+    const void *address;
+    struct object found;
+};
+
+static bool match_address(void *context, const struct object *object)
+{
+    struct search *search = context;
+    if (!object_holds(object, search->address))
+        return true;
+    search->found = *object;
+    return false;
+}
+
+bool object_at(const void *address, struct object *ret)
+{
+    struct search search = {.address = address};
+    objects_each(match_address, &search);
+    *ret = search.found;
+    return ret->size != 0;
+}
+
+/* The loader makes this part of the data read-only once it has been relocated. */
+static bool is_relro(const struct object *object, const void *address)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_GNU_RELRO)
+            return (uintptr_t)address - object->base - segment->p_vaddr < segment->p_memsz;
+    }
+    return false;
+}
+
+size_t object_file_bytes(const struct object *object, const void *address, bool *writable_ret)
+{
+    const ElfW(Phdr) *segment = object_segment_at(object, address);
+    if (!segment || !(segment->p_flags & PF_R))
+        return 0;
+    uintptr_t offset = (uintptr_t)address - object->base - segment->p_vaddr;
+    if (offset >= segment->p_filesz)
+        return 0;
+    *writable_ret = (segment->p_flags & PF_W) && !is_relro(object, address);
+    return segment->p_filesz - offset;
+}
+
+/* The kernel knows the file even if it was opened by a relative name before a chdir. */
+static char *mapped_path(uintptr_t address)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return NULL;
+    char *line = NULL, *path = NULL;
+    size_t room = 0;
+    while (getline(&line, &room, maps) > 0) {
+        char *rest;
+        if (address < strtoul(line, &rest, 16) || address >= strtoul(rest + 1, &rest, 16))
+            continue;
+        rest = strchr(rest, '/');
+        path = rest ? strndup(rest, strcspn(rest, "\n")) : NULL;
+        break;
+    }
+    free(line);
+    fclose(maps);
+    for (char *escape = path; escape && (escape = strstr(escape, "\\012"));) {
+        *escape++ = '\n';
+        memmove(escape, escape + 3, strlen(escape + 3) + 1);
+    }
+    return path;
+}
+
+static char *resolve(const struct object *object)
+{
+    char *path = NULL;
+    if (object->name[0] != '/')
+        path = mapped_path(object->start);
+    if (!path)
+        path = realpath(*object->name ? object->name : "/proc/self/exe", NULL);
+    return path ? path : strdup(*object->name ? object->name : program_invocation_name);
+}
+
+struct known_name {
+    UT_hash_handle hh;
+    const char *path;
+    char name[];
+};
+
+static struct known_name *known_names;
+
+static const char *recall(const char *name)
+{
+    struct known_name *known;
+    HASH_FIND_STR(known_names, name, known);
+    return known ? known->path : NULL;
+}
+
+/* A NULL `path` means that the name is the path. */
+static const char *remember(const char *name, const char *path)
+{
+    size_t length = strlen(name);
+    struct known_name *known = malloc(sizeof *known + length + 1);
+    if (!known)
+        return path;
+    memcpy(known->name, name, length + 1);
+    known->path = path ? path : known->name;
+    HASH_ADD_KEYPTR(hh, known_names, known->name, length, known);
+    if (known->hh.tbl)
+        return known->path;
+    free(known);
+    return path;
+}
+
+const char *object_path(const struct object *object)
+{
+    STATE_LOCKED;
+    bool lasting = object->name[0] == '/' || object->name[0] == 0;
+    const char *path = lasting ? recall(object->name) : NULL;
+    char *resolved = path ? NULL : resolve(object);
+    if (!resolved)
+        return path;
+    path = recall(resolved);
+    if (!path)
+        path = remember(resolved, NULL);
+    free(resolved);
+    return path && lasting && !recall(object->name) ? remember(object->name, path) : path;
+}
+
+const char *path_at(const void *address)
+{
+    struct object object;
+    return object_at(address, &object) ? object_path(&object) : NULL;
+}

@@ -1,0 +1,196 @@
+#include "shim/track/capture.h"
+
+#include "probe/binary/elf.h"
+#include "probe/code/fatbin.h"
+#include "shim/loader/objects.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    PAGE = 4096, /* or a divisor of the page size */
+    COPY_LIMIT = 256 << 10,
+    COPIES_LIMIT = 16 << 20,
+    PART_LIMIT = 1 << 16,
+};
+
+static size_t copied_bytes;
+
+/*
+ * The kernel reads the new mask before it rejects the invalid `how`, so this tests an address with
+ * no descriptor, no signal handler, and no system call that a sandbox would forbid.
+ */
+static bool page_is_readable(uintptr_t page)
+{
+    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, _NSIG / 8) != 0 && errno != EFAULT;
+}
+
+/* How many of the `wanted` bytes at `address` can be read. */
+static size_t readable_bytes(const void *address, uint64_t wanted)
+{
+    uintptr_t start = (uintptr_t)address;
+    uintptr_t end = start & ~(uintptr_t)(PAGE - 1);
+    while ((end <= start || end - start < wanted) && page_is_readable(end))
+        end += PAGE;
+    size_t size = end > start ? end - start : 0;
+    return size < wanted ? size : wanted;
+}
+
+bool memory_peek(const void *address, size_t size, void *ret)
+{
+    if (readable_bytes(address, size) < size)
+        return false;
+    memcpy(ret, address, size);
+    return true;
+}
+
+static size_t text_size(const char *text)
+{
+    for (size_t size = 0;;) {
+        size_t step = readable_bytes(text + size, PAGE - (uintptr_t)(text + size) % PAGE);
+        size_t length = step ? strnlen(text + size, step) : 0;
+        size += length;
+        if (length < step || step == 0 || size >= IMAGE_SIZE_LIMIT)
+            return size;
+    }
+}
+
+/* `known` bytes are known to be readable and to be all there is; 0 if nothing is known. */
+static size_t image_size(const void *image, size_t known)
+{
+    struct source head = source_of_memory(image, known ? known : readable_bytes(image, PAGE));
+    uint64_t claimed = fatbin_size(&head);
+    if (!claimed && elf_has_magic(&head)) {
+        struct elf elf;
+        /* Past 65,279 sections the count stands in the table, and has to be reached first. */
+        if (elf_read_header(&head, &elf) == READ_DAMAGED && !known &&
+            elf.sections_offset < IMAGE_SIZE_LIMIT) {
+            head.size = readable_bytes(image, elf.sections_offset + sizeof(ElfW(Shdr)));
+            elf_read_header(&head, &elf);
+        }
+        claimed = elf_tables_end(&elf);
+    }
+    if (!claimed)
+        claimed = known ? strnlen(image, known) : text_size(image);
+    /* Enough to tell what it is instead, should it be no text. */
+    if (claimed < FATBIN_HEADER_SIZE && claimed > 0)
+        return head.size < FATBIN_HEADER_SIZE ? head.size : FATBIN_HEADER_SIZE;
+    if (claimed > IMAGE_SIZE_LIMIT)
+        claimed = IMAGE_SIZE_LIMIT;
+    if (known)
+        return claimed < known ? claimed : known;
+    return readable_bytes(image, claimed);
+}
+
+static bool read_unit(const void *image, size_t size, size_t known, struct unit *ret)
+{
+    struct source source = source_of_memory(image, size ? size : image_size(image, known));
+    return unit_init(&source, ret) != READ_FAILED;
+}
+
+static bool read_parts(const void *const *list, const struct object *host, struct capture *capture)
+{
+    for (size_t i = 0; i < PART_LIMIT; i++) {
+        const void *container;
+        if (!memory_peek(list + i, sizeof container, &container) || !container)
+            break;
+        bool writable = false;
+        size_t known = object_file_bytes(host, container, &writable);
+        capture->read_only &= known && !writable;
+        struct unit part;
+        bool added = read_unit(container, 0, writable ? 0 : known, &part) &&
+                     unit_add_part(&capture->unit, &part);
+        unit_deinit(&part);
+        if (!added)
+            return false;
+    }
+    return true;
+}
+
+bool capture_memory(const void *image, size_t size, const void *caller, struct capture *ret)
+{
+    *ret = (struct capture){.fd = -1};
+    struct fatbin_wrapper wrapper = {0};
+    if (!memory_peek(image, 1, &wrapper))
+        return false;
+    if (!size && memory_peek(image, sizeof wrapper.magic, &wrapper) &&
+        wrapper.magic == FATBIN_WRAPPER_MAGIC && memory_peek(image, sizeof wrapper, &wrapper) &&
+        readable_bytes(wrapper.container, 1)) {
+        ret->from_wrapper = true;
+        image = wrapper.container;
+    }
+    struct object host;
+    bool writable = true;
+    size_t known = object_at(image, &host) ? object_file_bytes(&host, image, &writable) : 0;
+    ret->origin = known ? ORIGIN_HOST_FILE : ORIGIN_MEMORY;
+    ret->file = known ? object_path(&host) : path_at(caller);
+    ret->read_only = known && !writable && ret->file;
+    /* A program may put guard pages among its own data. */
+    if (!read_unit(image, size ? readable_bytes(image, size) : 0, writable ? 0 : known, &ret->unit))
+        return false;
+    return !ret->from_wrapper || wrapper.version != 2 || read_parts(wrapper.parts, &host, ret);
+}
+
+bool capture_file(const char *path, struct capture *ret)
+{
+    *ret = (struct capture){.origin = ORIGIN_FILE, .fd = -1};
+    struct source source;
+    /* The kernel checks the pointer here, before anything else reads it. */
+    if (!source_open(path, &source))
+        return false;
+    ret->fd = source.fd;
+    ret->owned_file = realpath(path, NULL);
+    if (!ret->owned_file)
+        ret->owned_file = strdup(path);
+    ret->file = ret->owned_file;
+    return unit_init(&source, &ret->unit) != READ_FAILED;
+}
+
+static void close_file(struct capture *capture)
+{
+    if (capture->origin == ORIGIN_FILE && capture->fd >= 0)
+        close(capture->fd);
+    capture->fd = -1;
+}
+
+void capture_deinit(struct capture *capture)
+{
+    __atomic_sub_fetch(&copied_bytes, capture->budget_used, __ATOMIC_RELAXED);
+    close_file(capture);
+    unit_deinit(&capture->unit);
+    free(capture->owned_file);
+    *capture = (struct capture){0};
+}
+
+void capture_keep(struct capture *capture)
+{
+    if (capture->read_only)
+        return;
+    uint64_t size = capture->unit.source.size;
+    for (size_t i = 0; i < capture->unit.part_count; i++)
+        size += capture->unit.parts[i].source.size;
+    if (size <= COPY_LIMIT &&
+        __atomic_load_n(&copied_bytes, __ATOMIC_RELAXED) + size <= COPIES_LIMIT &&
+        unit_copy_bytes(&capture->unit)) {
+        capture->budget_used = size;
+        __atomic_add_fetch(&copied_bytes, size, __ATOMIC_RELAXED);
+    } else {
+        unit_drop_bytes(&capture->unit);
+    }
+    close_file(capture);
+}
+
+void capture_refresh(struct capture *capture)
+{
+    const struct source *source = &capture->unit.source;
+    if (!capture->read_only || !source->bytes)
+        return;
+    struct object host;
+    bool writable;
+    if (!object_at(source->bytes, &host) || object_path(&host) != capture->file ||
+        object_file_bytes(&host, source->bytes, &writable) < source->size)
+        unit_drop_bytes(&capture->unit);
+}

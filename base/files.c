@@ -13,7 +13,7 @@
 #define FILE_SIZE_LIMIT (256U << 20)
 #define PROC_FILE_SIZE 8192
 
-char *path_printf(const char *format, ...)
+char *string_printf(const char *format, ...)
 {
     char *path;
     va_list arguments;
@@ -37,7 +37,7 @@ char *path_folder(const char *path)
 
 bool path_exists(const char *folder, const char *name)
 {
-    char *path = path_printf("%s/%s", folder, name);
+    char *path = string_printf("%s/%s", folder, name);
     bool exists = path && access(path, F_OK) == 0;
     free(path);
     return exists;
@@ -93,7 +93,7 @@ static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
 
 char *file_read(const char *folder, const char *name, size_t *size_ret)
 {
-    char *path = path_printf("%s/%s", folder, name);
+    char *path = string_printf("%s/%s", folder, name);
     struct source file;
     bool opened = path && source_open(path, &file);
     free(path);

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-__attribute__((format(printf, 1, 2))) char *path_printf(const char *format, ...);
+__attribute__((format(printf, 1, 2))) char *string_printf(const char *format, ...);
 
 /* What follows the last slash. */
 const char *path_name(const char *path);

@@ -13,7 +13,7 @@ struct settings {
     size_t ignored_count;
     bool jit, ptx_only;
     enum format format;
-    struct audit_style style;
+    struct check_style style;
 };
 
 static void read_arguments(int argc, char **argv, struct settings *ret)
@@ -34,7 +34,7 @@ static void read_arguments(int argc, char **argv, struct settings *ret)
         } else if (option == 'p') {
             inputs_add_python(&ret->inputs, self, optarg);
         } else if (option == 'i') {
-            MUST_GROW(ret->ignored, ret->ignored_count);
+            GROW_OR_EXIT(ret->ignored, ret->ignored_count);
             ret->ignored[ret->ignored_count++] = optarg;
         } else if (option == 'J' || option == 'P') {
             ret->jit = true;
@@ -54,32 +54,32 @@ static void read_arguments(int argc, char **argv, struct settings *ret)
     devices_complete(&ret->devices, ret->driver, self);
 }
 
-static void add_result(struct text *out, const struct audit *audit, const struct settings *settings)
+static void add_result(struct text *out, const struct check *check, const struct settings *settings)
 {
     if (settings->format == FORMAT_TEXT) {
-        audit_text(out, audit, settings->style);
-        forecasts_text(out, audit);
+        check_text(out, check, settings->style);
+        forecasts_text(out, check);
     } else if (settings->format == FORMAT_JSON) {
-        audit_json(out, audit, settings->style);
+        check_json(out, check, settings->style);
     } else {
-        struct sheet sheet;
-        audit_sheet(audit, &sheet);
-        format_sheet(out, settings->format, &sheet);
-        sheet_deinit(&sheet);
+        struct ci_report report;
+        check_sheet(check, &report);
+        format_ci_report(out, settings->format, &report);
+        ci_report_deinit(&report);
     }
 }
 
 static int run(int argc, char **argv)
 {
     static const enum status statuses[] = {
-        [AUDIT_RUNS] = STATUS_YES, [AUDIT_FAILS] = STATUS_NO, [AUDIT_CANNOT_TELL] = STATUS_UNKNOWN};
+        [CHECK_RUNS] = STATUS_YES, [CHECK_FAILS] = STATUS_NO, [CHECK_CANNOT_TELL] = STATUS_UNKNOWN};
     struct settings settings = {.style.colour = command_uses_colour()};
     read_arguments(argc, argv, &settings);
     size_t forecast_count = settings.jit ? settings.devices.count : 0;
-    struct forecaster *forecasters = must(calloc(forecast_count + 1, sizeof *forecasters));
+    struct forecaster *forecasters = or_exit(calloc(forecast_count + 1, sizeof *forecasters));
     for (size_t i = 0; i < forecast_count; i++)
         forecaster_init(&settings.devices.devices[i], settings.ptx_only, &forecasters[i]);
-    struct audit_request request = {
+    struct check_request request = {
         .paths = settings.inputs.paths,
         .path_count = settings.inputs.count,
         /* GPUs that were only named are another machine's. */
@@ -91,20 +91,20 @@ static int run(int argc, char **argv)
         .ignored_count = settings.ignored_count,
         .advance = inputs_begin(),
     };
-    struct audit audit;
-    audit_init(&request, &audit);
-    inputs_end(&settings.inputs, &audit.survey);
+    struct check check;
+    check_init(&request, &check);
+    inputs_end(&settings.inputs, &check.scan);
     struct text out = {0};
-    add_result(&out, &audit, &settings);
+    add_result(&out, &check, &settings);
     command_print(&out);
     text_deinit(&out);
-    audit_deinit(&audit);
+    check_deinit(&check);
     for (size_t i = 0; i < forecast_count; i++)
         forecaster_deinit(&forecasters[i]);
     free(forecasters);
     inputs_deinit(&settings.inputs);
     free(settings.ignored);
-    return (int)statuses[audit.answer];
+    return (int)statuses[check.answer];
 }
 
 const struct command check_command = {

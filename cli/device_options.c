@@ -51,9 +51,9 @@ __attribute__((noreturn)) static void refuse(const struct command *command, cons
     if (error->line)
         text_printf(&message, " %s, line %zu", value, error->line);
     text_add(&message, ": ");
-    if (error->trouble == DEVICE_NOT_UNDERSTOOD)
+    if (error->error == DEVICE_NOT_UNDERSTOOD)
         add_not_understood(&message, error->word);
-    else if (error->trouble == DEVICE_TOO_MANY)
+    else if (error->error == DEVICE_TOO_MANY)
         text_printf(&message, "more than the limit of %d different GPUs", DEVICE_LIMIT);
     else
         text_printf(&message, "'%s' names no GPU", value);
@@ -70,7 +70,7 @@ void devices_add(struct device_list *list, const struct command *command, const 
         refuse(command, value, &error);
     /* Through stdio, since it may be a pipe: --device <(nvidia-smi ...). */
     FILE *file = fopen(value, "re");
-    char *bytes = must(malloc(DEVICE_FILE_LIMIT + 1));
+    char *bytes = or_exit(malloc(DEVICE_FILE_LIMIT + 1));
     size_t size = file ? fread(bytes, 1, DEVICE_FILE_LIMIT + 1, file) : 0;
     if (!file || ferror(file))
         command_refuse(command, "--device %s: %s", value, strerror(errno));

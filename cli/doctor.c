@@ -73,7 +73,7 @@ static void checkup_deinit(struct checkup *checkup)
 
 static void add_model(void *context, const char *model)
 {
-    words_label(context, "");
+    begin_row(context, "");
     text_add_safe(context, model);
     text_add(context, ", according to the kernel module\n");
 }
@@ -101,7 +101,7 @@ static void add_gpus(struct text *out, const struct machine *machine)
 {
     text_add(out, "GPUs\n");
     if (machine->device_count == 0) {
-        words_label(out, "visible");
+        begin_row(out, "visible");
         add_why_no_gpu(out, machine);
     }
     for (size_t i = 0; i < machine->device_count; i++) {
@@ -115,16 +115,16 @@ static void add_driver(struct text *out, const struct driver *driver)
 {
     text_add(out, "Driver\n");
     if (driver->cuda) {
-        words_label(out, "supports");
+        begin_row(out, "supports");
         text_add(out, "CUDA ");
-        words_version(out, driver->cuda);
+        describe_version(out, driver->cuda);
         text_add(out, "\n");
     }
     if (!driver->library.path) {
-        words_label(out, "libcuda");
+        begin_row(out, "libcuda");
         text_add(out, "not found\n");
     }
-    words_driver_rows(out, driver, true);
+    describe_driver_rows(out, driver, true);
 }
 
 static void add_runtime(struct text *out, const struct library *library,
@@ -133,19 +133,19 @@ static void add_runtime(struct text *out, const struct library *library,
     struct diagnosis d = {.cause = CAUSE_DRIVER_TOO_OLD, .driver = driver};
     d.runtime = library_version(library->path);
     struct text version = {0};
-    words_runtime_version(&version, d.runtime);
-    words_label(out, text_string(&version));
+    describe_runtime_version(&version, d.runtime);
+    begin_row(out, text_string(&version));
     text_deinit(&version);
-    words_library(out, library);
+    describe_library(out, library);
     struct package package;
     if (package_of_file(library->path, &package)) {
         text_add(out, ", from ");
-        words_package(out, &package);
+        describe_package(out, &package);
     }
     bool same_major = VERSION_MAJOR(d.runtime) == VERSION_MAJOR(driver->cuda);
     if (driver->cuda && d.runtime > driver->cuda && (!same_major || d.runtime < VERSION(11, 0))) {
         text_add(out, "; needs ");
-        words_driver_for(out, diagnosis_needed_cuda(&d));
+        describe_driver_for(out, diagnosis_needed_cuda(&d));
     }
     text_add(out, "\n");
 }

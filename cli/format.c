@@ -4,13 +4,13 @@
 
 static const struct {
     const char *name;
-    void (*write)(struct text *out, const struct sheet *sheet);
+    void (*write)(struct text *out, const struct ci_report *report);
 } formats[FORMAT_COUNT] = {
-    [FORMAT_TEXT] = {"text", sheet_text},
+    [FORMAT_TEXT] = {"text", ci_report_text},
     [FORMAT_JSON] = {"json", NULL},
-    [FORMAT_JUNIT] = {"junit", sheet_junit},
-    [FORMAT_GITHUB] = {"github", sheet_github},
-    [FORMAT_MARKDOWN] = {"markdown", sheet_markdown},
+    [FORMAT_JUNIT] = {"junit", ci_report_junit},
+    [FORMAT_GITHUB] = {"github", ci_report_github},
+    [FORMAT_MARKDOWN] = {"markdown", ci_report_markdown},
 };
 
 enum format format_parse(const struct command *command, const char *name)
@@ -22,8 +22,8 @@ enum format format_parse(const struct command *command, const char *name)
     command_refuse(command, "--format: '%s' is not text, json, junit, github or markdown", name);
 }
 
-void format_sheet(struct text *out, enum format format, const struct sheet *sheet)
+void format_ci_report(struct text *out, enum format format, const struct ci_report *report)
 {
-    formats[format].write(out, sheet);
-    out->failed |= sheet_failed(sheet);
+    formats[format].write(out, report);
+    out->failed |= ci_report_failed(report);
 }

@@ -21,4 +21,4 @@ enum format {
 enum format format_parse(const struct command *command, const char *name);
 
 /* Any but JSON, which each command writes from its own facts. */
-void format_sheet(struct text *out, enum format format, const struct sheet *sheet);
+void format_ci_report(struct text *out, enum format format, const struct ci_report *report);

@@ -45,9 +45,9 @@ static const char ask_python[] =
 
 static void add(struct inputs *inputs, const char *path, bool implied)
 {
-    MUST_GROW(inputs->paths, inputs->count);
-    MUST_GROW(inputs->implied, inputs->count);
-    inputs->paths[inputs->count] = must(strdup(path));
+    GROW_OR_EXIT(inputs->paths, inputs->count);
+    GROW_OR_EXIT(inputs->implied, inputs->count);
+    inputs->paths[inputs->count] = or_exit(strdup(path));
     inputs->implied[inputs->count++] = implied;
 }
 
@@ -74,14 +74,14 @@ static int spawn_python(char *program, pid_t *pid_ret, FILE **output_ret)
     int error = posix_spawnp(pid_ret, program, &actions, NULL, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    *output_ret = must(fdopen(ends[0], "r"));
+    *output_ret = or_exit(fdopen(ends[0], "r"));
     return error;
 }
 
 void inputs_add_python(struct inputs *inputs, const struct command *command, const char *python)
 {
     bool folder = path_exists(python, "bin/python");
-    char *program = must(path_printf("%s%s", python, folder ? "/bin/python" : ""));
+    char *program = or_exit(string_printf("%s%s", python, folder ? "/bin/python" : ""));
     pid_t pid = 0;
     FILE *output = NULL;
     int error = spawn_python(program, &pid, &output);
@@ -148,17 +148,17 @@ void (*inputs_begin(void))(void *context, uint64_t bytes, uint64_t total)
     return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0) ? advance : NULL;
 }
 
-void inputs_end(const struct inputs *inputs, const struct survey *survey)
+void inputs_end(const struct inputs *inputs, const struct input_scan *scan)
 {
     if (progress.drawn)
         fputs("\r\033[K", stderr);
     bool said = false;
-    for (const struct finding *file = survey->findings; file; file = file->next) {
-        if (file->trouble)
+    for (const struct input_file *file = scan->files; file; file = file->next) {
+        if (file->error)
             command_complain("%s: %s", file->path, file->why);
         else if (!file->result && !inputs->implied[file->input])
             command_complain("%s: no CUDA device code was found in it", file->path);
-        said |= file->trouble || file->result || !inputs->implied[file->input];
+        said |= file->error || file->result || !inputs->implied[file->input];
     }
     if (!said)
         command_complain("no CUDA device code was found in that Python's packages");

@@ -26,4 +26,4 @@ void inputs_deinit(struct inputs *inputs);
 void (*inputs_begin(void))(void *context, uint64_t bytes, uint64_t total);
 
 /* Ends the progress line, then names each file with a trouble and each path without device code. */
-void inputs_end(const struct inputs *inputs, const struct survey *survey);
+void inputs_end(const struct inputs *inputs, const struct input_scan *scan);

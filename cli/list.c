@@ -2,7 +2,7 @@
 #include "cli/input_options.h"
 #include "report/cli/list_output.h"
 
-static void print(const struct survey *survey, bool json, bool with_kernels)
+static void print(const struct input_scan *scan, bool json, bool with_kernels)
 {
     struct text out = {0};
     if (json) {
@@ -10,10 +10,10 @@ static void print(const struct survey *survey, bool json, bool with_kernels)
         json_put_number(&out, "schema", JSON_SCHEMA);
         json_open(&out, "files", '[');
     }
-    for (const struct finding *file = survey->findings; file; file = file->next) {
+    for (const struct input_file *file = scan->files; file; file = file->next) {
         if (!json)
             listing_text(&out, file);
-        else if (file->result || file->trouble)
+        else if (file->result || file->error)
             listing_json(&out, file, with_kernels);
     }
     if (json)
@@ -44,18 +44,18 @@ static int run(int argc, char **argv)
     if (!inputs.count)
         command_refuse(&list_command, "give a PATH to list, or --python");
 
-    struct examiner examiner = listing_examiner(&with_kernels);
-    examiner.advance = inputs_begin();
-    struct survey survey;
-    survey_init(inputs.paths, inputs.count, &examiner, &survey);
-    inputs_end(&inputs, &survey);
-    print(&survey, json, with_kernels);
+    struct file_visitor visitor = listing_visitor(&with_kernels);
+    visitor.advance = inputs_begin();
+    struct input_scan scan;
+    input_scan_init(inputs.paths, inputs.count, &visitor, &scan);
+    inputs_end(&inputs, &scan);
+    print(&scan, json, with_kernels);
     bool found = false, troubled = false;
-    for (const struct finding *file = survey.findings; file; file = file->next) {
+    for (const struct input_file *file = scan.files; file; file = file->next) {
         found |= file->result != NULL;
-        troubled |= file->trouble != TROUBLE_NONE;
+        troubled |= file->error != INPUT_OK;
     }
-    survey_deinit(&survey);
+    input_scan_deinit(&scan);
     inputs_deinit(&inputs);
     return found && !troubled ? STATUS_YES : STATUS_UNKNOWN;
 }

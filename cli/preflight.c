@@ -23,7 +23,7 @@ struct objection {
 
 static void add_library(void *inputs, const char *path)
 {
-    if (!optional_of(path_name(path)))
+    if (!optional_library_of(path_name(path)))
         inputs_add_implied(inputs, path);
 }
 
@@ -99,7 +99,7 @@ static void judge(struct objection *refusal, const struct preflight *preflight,
 {
     struct inputs inputs = {0};
     gather(preflight->command, &inputs);
-    struct audit_request request = {
+    struct check_request request = {
         .paths = inputs.paths,
         .path_count = inputs.count,
         .started_count = starts_directly(preflight->command[0], &inputs),
@@ -109,21 +109,21 @@ static void judge(struct objection *refusal, const struct preflight *preflight,
         .ignored_count = preflight->ignored_count,
     };
     inputs_begin();
-    struct audit audit;
-    audit_init(&request, &audit);
-    if (audit.answer == AUDIT_FAILS)
-        audit_text(&refusal->words, &audit, (struct audit_style){0});
-    else if (!audit.found_code)
+    struct check check;
+    check_init(&request, &check);
+    if (check.answer == CHECK_FAILS)
+        check_text(&refusal->words, &check, (struct check_style){0});
+    else if (!check.found_code)
         command_complain("warning: the preflight found no device code to check in %s",
                          preflight->command[0]);
-    for (const struct audit_row *row = audit.rows; row < audit.rows + audit.row_count; row++) {
-        if (audit_row_blocks(row) && verdict_fails(row->verdict.kind))
+    for (const struct check_row *row = check.rows; row < check.rows + check.row_count; row++) {
+        if (check_row_blocks(row) && verdict_fails(row->verdict.kind))
             add_line(refusal, &row->diagnosis);
-        else if (audit_row_blocks(row) && row->device == request.devices)
+        else if (check_row_blocks(row) && row->device == request.devices)
             command_complain("warning: the preflight could not judge %s (%s)", row->file->path,
                              verdict_name(row->verdict.kind));
     }
-    audit_deinit(&audit);
+    check_deinit(&check);
     inputs_deinit(&inputs);
 }
 

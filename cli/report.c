@@ -25,18 +25,18 @@ static void put_doubt(struct text *out, const struct replay *replay)
     json_put_images(out, d->unit, d->device);
 }
 
-static enum grade grade_of_answer(const json_t *answer)
+static enum level level_of_answer(const json_t *answer)
 {
     if (!json_object_get(answer, "cause"))
-        return GRADE_PASS;
-    return json_is_true(json_object_get(answer, "fatal")) ? GRADE_FAILURE : GRADE_UNKNOWN;
+        return LEVEL_PASS;
+    return json_is_true(json_object_get(answer, "fatal")) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
 }
 
 /* The line that the shim would write on that GPU, so that it merges as one; empty if none. */
-static json_t *judge(const json_t *line, struct tally *tally)
+static json_t *judge(const json_t *line, struct device_counts *counted)
 {
     struct replay replay;
-    replay_init(line, &tally->device, &replay);
+    replay_init(line, &counted->device, &replay);
     struct text out = {0};
     json_open(&out, NULL, '{');
     if (replay.doubt) {
@@ -46,8 +46,8 @@ static json_t *judge(const json_t *line, struct tally *tally)
         json_put_diagnosis(&out, &replay.diagnosis);
     }
     json_close(&out, '}');
-    json_t *answer = must(json_loads(text_string(&out), 0, NULL));
-    tally->counts[grade_of_answer(answer)]++;
+    json_t *answer = or_exit(json_loads(text_string(&out), 0, NULL));
+    counted->counts[level_of_answer(answer)]++;
     text_deinit(&out);
     replay_deinit(&replay);
     return answer;
@@ -75,19 +75,20 @@ static void take_kernel(struct job *job, const json_t *line)
     merge->kernel_lines++;
     struct text identity = {0};
     add_identity(&identity, line);
-    json_t *answers = json_object_get(job->judged, must(identity.failed ? NULL : identity.bytes));
+    json_t *answers =
+        json_object_get(job->judged, or_exit(identity.failed ? NULL : identity.bytes));
     if (!answers) {
-        answers = must(json_array());
-        int trouble = json_object_set_new_nocheck(job->judged, identity.bytes, answers);
-        for (size_t i = 0; !trouble && i < merge->tally_count; i++)
-            trouble = json_array_append_new(answers, judge(line, &merge->tallies[i]));
-        if (trouble)
-            must_give_up();
+        answers = or_exit(json_array());
+        int error = json_object_set_new_nocheck(job->judged, identity.bytes, answers);
+        for (size_t i = 0; !error && i < merge->device_count; i++)
+            error = json_array_append_new(answers, judge(line, &merge->devices[i]));
+        if (error)
+            exit_out_of_memory();
     }
-    for (size_t i = 0; i < merge->tally_count; i++) {
+    for (size_t i = 0; i < merge->device_count; i++) {
         json_t *answer = json_array_get(answers, i);
-        if (grade_of_answer(answer) != GRADE_PASS)
-            merge_add(merge, answer, line, grade_of_answer(answer));
+        if (level_of_answer(answer) != LEVEL_PASS)
+            merge_add(merge, answer, line, level_of_answer(answer));
     }
     text_deinit(&identity);
 }
@@ -99,13 +100,13 @@ static void take(void *context, json_t *line)
     const char *type = report_string(line, "type", NULL);
     const char *action = report_string(line, "action", NULL);
     job->merge.lines++;
-    if (job->merge.tally_count) {
+    if (job->merge.device_count) {
         if (strcmp(type, "kernel") == 0 && json_integer_value(json_object_get(line, "launches")))
             take_kernel(job, line);
     } else if (strcmp(type, "diagnosis") == 0 || strcmp(type, "rescue") == 0) {
         bool failed = json_is_true(json_object_get(line, "fatal")) ||
                       (action && strcmp(action, "abort") == 0);
-        merge_add(&job->merge, line, line, failed ? GRADE_FAILURE : GRADE_WARNING);
+        merge_add(&job->merge, line, line, failed ? LEVEL_FAILURE : LEVEL_WARNING);
     }
 }
 
@@ -146,17 +147,17 @@ static void read_arguments(int argc, char **argv, struct job *ret)
         command_refuse(self, "--driver needs --device");
     if (list.count)
         devices_complete(&list, driver, self);
-    ret->merge.tallies = must(calloc(list.count + 1, sizeof *ret->merge.tallies));
-    ret->merge.tally_count = list.count;
+    ret->merge.devices = or_exit(calloc(list.count + 1, sizeof *ret->merge.devices));
+    ret->merge.device_count = list.count;
     for (size_t i = 0; i < list.count; i++)
-        ret->merge.tallies[i].device = list.devices[i];
+        ret->merge.devices[i].device = list.devices[i];
 }
 
 static int run(int argc, char **argv)
 {
     struct job job = {0};
     read_arguments(argc, argv, &job);
-    job.judged = must(json_object());
+    job.judged = or_exit(json_object());
     for (int i = optind; i < argc; i++)
         job.merge.files += report_files_read(argv[i], &(struct report_reader){take, skip, &job});
     merge_sort(&job.merge);
@@ -165,19 +166,19 @@ static int run(int argc, char **argv)
     if (job.format == FORMAT_JSON) {
         merge_json(&out, &job.merge);
     } else {
-        struct sheet sheet;
-        merge_sheet(&job.merge, &sheet);
-        format_sheet(&out, job.format, &sheet);
-        sheet_deinit(&sheet);
+        struct ci_report report;
+        merge_ci_report(&job.merge, &report);
+        format_ci_report(&out, job.format, &report);
+        ci_report_deinit(&report);
     }
     command_print(&out);
     text_deinit(&out);
-    enum grade grade = merge_grade(&job.merge);
+    enum level level = merge_level(&job.merge);
     merge_deinit(&job.merge);
     json_decref(job.judged);
-    if (grade == GRADE_FAILURE)
+    if (level == LEVEL_FAILURE)
         return STATUS_NO;
-    return grade == GRADE_UNKNOWN ? STATUS_UNKNOWN : STATUS_YES;
+    return level == LEVEL_UNKNOWN ? STATUS_UNKNOWN : STATUS_YES;
 }
 
 const struct command report_command = {

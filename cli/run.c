@@ -29,7 +29,7 @@ static const char *const obstacles[PROGRAM_FOREIGN + 1] = {
 static void set(const char *name, const char *value)
 {
     if (setenv(name, value ? value : "", 1) != 0)
-        must_give_up();
+        exit_out_of_memory();
 }
 
 /* True for --preflight. */
@@ -59,7 +59,7 @@ static bool read_arguments(int argc, char **argv, struct preflight *ret)
         } else if (option == 't') {
             set("KIMG_TERMINATION_LOG", optarg ? optarg : "/dev/termination-log");
         } else if (option == 'i') {
-            MUST_GROW(ret->ignored, ret->ignored_count);
+            GROW_OR_EXIT(ret->ignored, ret->ignored_count);
             ret->ignored[ret->ignored_count++] = optarg;
         } else {
             preflight = true;
@@ -77,7 +77,7 @@ static const char *make_absolute(const char *name)
     const char *value = getenv(name);
     char *here = value && *value && *value != '/' ? getcwd(NULL, 0) : NULL;
     if (here) {
-        char *path = must(path_printf("%s/%s", here, value));
+        char *path = or_exit(string_printf("%s/%s", here, value));
         set(name, path);
         free(path);
         free(here);
@@ -92,7 +92,7 @@ static void prepare_outlets(void)
     const char *folder = make_absolute("KIMG_REPORT");
     if (!folder)
         return;
-    char *inside = must(path_printf("%s/", folder));
+    char *inside = or_exit(string_printf("%s/", folder));
     make_parent_folders(inside, 0777);
     if (access(inside, W_OK) != 0)
         command_complain("warning: reports cannot be written to %s: %s", folder, strerror(errno));
@@ -103,7 +103,7 @@ static void prepare_outlets(void)
 static void add_to_preload(const char *shim)
 {
     const char *before = getenv("LD_PRELOAD");
-    char *entries = must(strdup(before ? before : "")), *rest = NULL;
+    char *entries = or_exit(strdup(before ? before : "")), *rest = NULL;
     struct text list = {0};
     char *entry = strtok_r(entries, " :", &rest);
     /* AddressSanitizer insists on coming first. */
@@ -116,7 +116,7 @@ static void add_to_preload(const char *shim)
         if (strcmp(path_name(entry), SHIM_FILE_NAME) != 0)
             text_printf(&list, ":%s", entry);
     }
-    set("LD_PRELOAD", must(list.failed ? NULL : list.bytes));
+    set("LD_PRELOAD", or_exit(list.failed ? NULL : list.bytes));
     text_deinit(&list);
     free(entries);
 }
@@ -130,7 +130,7 @@ static void appease_sanitizer(const char *path)
         if (!library_is_needed_by(name, path))
             continue;
         const char *before = getenv("ASAN_OPTIONS");
-        char *options = must(path_printf("verify_asan_link_order=0:%s", before ? before : ""));
+        char *options = or_exit(string_printf("verify_asan_link_order=0:%s", before ? before : ""));
         set("ASAN_OPTIONS", options);
         free(options);
     }

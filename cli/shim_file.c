@@ -16,7 +16,7 @@ char *shim_file_find(void)
     char *folder = self ? path_folder(self) : NULL;
     char *found = NULL;
     for (size_t i = 0; folder && !found && i < sizeof places / sizeof *places; i++) {
-        char *path = path_printf("%s/%s/" SHIM_FILE_NAME, folder, places[i]);
+        char *path = string_printf("%s/%s/" SHIM_FILE_NAME, folder, places[i]);
         found = path ? realpath(path, NULL) : NULL;
         free(path);
     }

@@ -9,7 +9,7 @@
 static void put_version(struct text *out, const char *key, unsigned version)
 {
     struct text value = {0};
-    words_version(&value, version);
+    describe_version(&value, version);
     if (version)
         json_put_text(out, key, &value);
     text_deinit(&value);
@@ -58,13 +58,13 @@ void json_put_kernel(struct text *out, const char *symbol)
 void json_put_image(struct text *out, const struct image *image, const struct device *device)
 {
     struct text value = {0};
-    words_target(&value, image);
+    describe_target(&value, image);
     json_put_text(out, "target", &value);
     put_version(out, "isa", image->isa);
     put_version(out, "toolkit", image->toolkit);
     if (device) {
         json_put_bool(out, "fits", fit_loads(fit_image(image, device)));
-        words_reason(&value, image, device);
+        describe_fit(&value, image, device);
         json_put_text(out, "reason", &value);
     }
     text_deinit(&value);
@@ -89,7 +89,7 @@ void json_put_remedies(struct text *out, const struct diagnosis *d)
     json_open(out, "remedies", '[');
     for (size_t i = 0; i < count; i++) {
         text_add(&value, remedies[i].guess ? "(a guess) " : "");
-        words_remedy(&value, d, &remedies[i]);
+        describe_remedy(&value, d, &remedies[i]);
         json_put_text(out, NULL, &value);
     }
     json_close(out, ']');
@@ -117,13 +117,13 @@ void json_put_package(struct text *out, const struct package *package)
 void json_put_library(struct text *out, const char *key, const struct library *library)
 {
     static const char origins[][16] = {
-        [ORIGIN_PRELOAD] = "LD_PRELOAD",
-        [ORIGIN_RPATH] = "RPATH",
-        [ORIGIN_LIBRARY_PATH] = "LD_LIBRARY_PATH",
-        [ORIGIN_RUNPATH] = "RUNPATH",
-        [ORIGIN_CACHE] = "ld.so.cache",
-        [ORIGIN_SYSTEM] = "system",
-        [ORIGIN_ELSEWHERE] = "",
+        [SEARCH_PRELOAD] = "LD_PRELOAD",
+        [SEARCH_RPATH] = "RPATH",
+        [SEARCH_LIBRARY_PATH] = "LD_LIBRARY_PATH",
+        [SEARCH_RUNPATH] = "RUNPATH",
+        [SEARCH_CACHE] = "ld.so.cache",
+        [SEARCH_SYSTEM] = "system",
+        [SEARCH_ELSEWHERE] = "",
     };
     if (!library->path) {
         json_put_string(out, key, NULL);
@@ -166,7 +166,7 @@ static void put_installation(struct text *out, const struct diagnosis *d)
         json_put_driver(out, d->driver);
     struct text runtime = {0};
     if (d->runtime) {
-        words_runtime_version(&runtime, d->runtime);
+        describe_runtime_version(&runtime, d->runtime);
         json_put_text(out, "runtime", &runtime);
     }
     text_deinit(&runtime);

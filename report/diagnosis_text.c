@@ -17,9 +17,9 @@ enum {
 static void add_pick(struct text *out, const struct diagnosis *d, const char *lead)
 {
     text_printf(out, "%s: ", lead);
-    words_target(out, d->image);
+    describe_target(out, d->image);
     text_add(out, d->image->damage ? " " : " is ");
-    words_reason(out, d->image, d->device);
+    describe_fit(out, d->image, d->device);
 }
 
 /* The error does not say which of several absent libraries was wanted. */
@@ -41,13 +41,13 @@ void diagnosis_summary(struct text *out, const struct diagnosis *d)
     if (!d->certain && !d->exit_status)
         text_add(out, "(a guess) ");
     if (cause_is_installation(d->cause)) {
-        words_installation(out, d);
+        describe_installation(out, d);
     } else if (cause_is_arch(d->cause) && !d->unit) {
         text_printf(out, "nothing built with CUDA %u runs on sm_%u, whatever the driver",
                     VERSION_MAJOR(d->runtime), d->device->arch);
     } else if (cause_is_arch(d->cause)) {
         text_add(out, "no kernel image for this GPU: ");
-        words_mismatch(out, d->unit, d->device);
+        describe_mismatch(out, d->unit, d->device);
     } else if (d->cause == CAUSE_IMAGE_CORRUPT && d->unit->damage) {
         text_printf(out, "the device code is unusable: %s", d->unit->damage);
     } else if (d->cause == CAUSE_IMAGE_CORRUPT) {
@@ -57,7 +57,7 @@ void diagnosis_summary(struct text *out, const struct diagnosis *d)
     } else if (d->cause == CAUSE_KERNEL_MISSING) {
         text_printf(out, "the image for this GPU lacks the kernel: device sm_%u vs image ",
                     d->device->arch);
-        words_target(out, d->image);
+        describe_target(out, d->image);
     } else if (d->cause == CAUSE_JIT_DISABLED) {
         text_add(out, "only PTX fits this GPU, and CUDA_DISABLE_PTX_JIT forbids compiling it");
     } else if (d->cause == CAUSE_JIT_FORCED) {
@@ -97,14 +97,14 @@ static void add_call(struct text *out, const struct diagnosis *d)
 
 static void add_device(struct text *out, const struct device *device)
 {
-    words_label(out, "device");
+    begin_row(out, "device");
     if (device->index >= 0)
         text_printf(out, "GPU %d, ", device->index);
     text_add_safe(out, device->name);
     text_printf(out, "%ssm_%u", *device->name ? ", " : "", device->arch);
     if (device->driver) {
         text_add(out, "; driver for CUDA ");
-        words_version(out, device->driver);
+        describe_version(out, device->driver);
     }
     text_add(out, "\n");
 }
@@ -125,7 +125,7 @@ static bool add_sample(void *context, const char *symbol, size_t length)
     text_add_bytes(&copy, symbol, length);
     kernel_name_brief(&name, text_string(&copy));
     if (strcmp(text_string(&name), text_string(&sample->previous)) != 0) {
-        words_label(sample->out, sample->shown++ ? "" : "kernels");
+        begin_row(sample->out, sample->shown++ ? "" : "kernels");
         text_printf(sample->out, "%s\n", text_string(&name));
     }
     text_deinit(&copy);
@@ -138,7 +138,7 @@ static void add_kernels(struct text *out, const struct diagnosis *d)
 {
     struct sample sample = {.out = out};
     if (d->kernel) {
-        words_label(out, "kernel");
+        begin_row(out, "kernel");
         kernel_name_brief(out, d->kernel);
         text_add(out, "\n");
     } else if (d->unit) {
@@ -146,7 +146,7 @@ static void add_kernels(struct text *out, const struct diagnosis *d)
     }
     text_deinit(&sample.previous);
     if (sample.count > sample.shown) {
-        words_label(out, "");
+        begin_row(out, "");
         text_printf(out, "and %zu more in the same unit\n", sample.count - sample.shown);
     }
 }
@@ -159,13 +159,13 @@ static void add_file(struct text *out, const struct diagnosis *d)
         text_add_safe(out, d->file);
     if (d->file && d->package) {
         text_add(out, ", from ");
-        words_package(out, d->package);
+        describe_package(out, d->package);
     }
 }
 
 static void add_image_row(struct text *out, bool first, struct text *targets, struct text *reason)
 {
-    words_label(out, first ? "images" : "");
+    begin_row(out, first ? "images" : "");
     text_printf(out, "%-*s  %s\n", TARGETS_WIDTH, text_string(targets), text_string(reason));
     text_clear(targets);
 }
@@ -177,21 +177,21 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
     if (!images)
         return;
     memcpy(images, unit->images, unit->image_count * sizeof *images);
-    qsort(images, unit->image_count, sizeof *images, words_image_order);
+    qsort(images, unit->image_count, sizeof *images, image_order);
     struct text targets = {0}, reason = {0}, next_reason = {0};
     size_t rows = 0;
     for (size_t i = 0; i < unit->image_count; i++) {
         text_clear(&next_reason);
         if (device)
-            words_reason(&next_reason, &images[i], device);
+            describe_fit(&next_reason, &images[i], device);
         if (i && strcmp(text_string(&reason), text_string(&next_reason)) != 0)
             add_image_row(out, rows++ == 0, &targets, &reason);
-        else if (i && words_image_order(&images[i - 1], &images[i]) == 0)
+        else if (i && image_order(&images[i - 1], &images[i]) == 0)
             continue;
         text_clear(&reason);
         text_add(&reason, text_string(&next_reason));
         text_add(&targets, targets.length ? " " : "");
-        words_target(&targets, &images[i]);
+        describe_target(&targets, &images[i]);
         text_add(&targets, images[i].kind == IMAGE_PTX ? " (PTX)" : "");
     }
     add_image_row(out, rows == 0, &targets, &reason);
@@ -209,7 +209,7 @@ static void add_lines(struct text *out, const char *name, const char *lines)
         size_t length = strcspn(lines, "\n");
         text_clear(&line);
         text_add_bytes(&line, lines, length);
-        words_label(out, shown ? "" : name);
+        begin_row(out, shown ? "" : name);
         text_add_safe(out, shown < LOG_LINES_SHOWN ? text_string(&line) : "...");
         text_add(out, "\n");
         lines += length + strspn(lines + length, "\n");
@@ -223,10 +223,10 @@ static void add_remedies(struct text *out, const struct diagnosis *d)
     size_t count = remedies_choose(d, remedies);
     for (size_t i = 0; i < count; i++) {
         if (remedies[i].guess)
-            words_label(out, i ? "or try" : "try");
+            begin_row(out, i ? "or try" : "try");
         else
-            words_label(out, i ? "or" : "fix");
-        words_remedy(out, d, &remedies[i]);
+            begin_row(out, i ? "or" : "fix");
+        describe_remedy(out, d, &remedies[i]);
         text_add(out, "\n");
     }
 }
@@ -237,7 +237,7 @@ static void add_next_fault(struct text *out, const struct diagnosis *d)
     struct device device;
     if (!diagnosis_next(d, &next, &device))
         return;
-    words_label(out, "also");
+    begin_row(out, "also");
     text_printf(out, "[%s] ", cause_name(next.cause));
     diagnosis_summary(out, &next);
     text_add(out, "\n");
@@ -251,7 +251,7 @@ static void add_opening(struct text *out, const struct diagnosis *d, struct text
     add_headline(out, d, style);
     text_add(out, "\n");
     if (d->call) {
-        words_label(out, "call");
+        begin_row(out, "call");
         add_call(out, d);
         text_add(out, "\n");
     }
@@ -272,18 +272,18 @@ void diagnosis_text(struct text *out, const struct diagnosis *d, struct text_sty
         add_device(out, d->device);
     add_kernels(out, d);
     if (d->file || d->in_memory) {
-        words_label(out, "file");
+        begin_row(out, "file");
         add_file(out, d);
         text_add(out, "\n");
     }
     if (d->script) {
-        words_label(out, "from");
+        begin_row(out, "from");
         text_add_safe(out, d->script);
         text_add(out, "\n");
     }
     if (d->unit && d->unit->image_count)
         add_images(out, d->unit, d->device);
-    words_installation_rows(out, d);
+    describe_installation_rows(out, d);
     add_lines(out, "driver", d->driver_log);
     add_lines(out, "compiler", d->jit_log);
     add_lines(out, "rescue", d->rescue_note);

@@ -4,12 +4,12 @@
 
 #include <stdlib.h>
 
-void words_label(struct text *out, const char *name)
+void begin_row(struct text *out, const char *name)
 {
     text_printf(out, "  %-8s ", name);
 }
 
-void words_version(struct text *out, unsigned version)
+void describe_version(struct text *out, unsigned version)
 {
     text_printf(out, "%u.%u", VERSION_MAJOR(version), VERSION_MINOR(version));
 }
@@ -19,7 +19,7 @@ static void add_arch(struct text *out, const char *prefix, struct arch arch)
     text_printf(out, "%s_%u%.1s", prefix, arch.number, &arch.suffix);
 }
 
-void words_target(struct text *out, const struct image *image)
+void describe_target(struct text *out, const struct image *image)
 {
     static const char prefixes[][8] = {
         [IMAGE_CUBIN] = "sm",
@@ -47,13 +47,13 @@ static void add_too_new(struct text *out, const char *what, unsigned version,
                         const struct device *device)
 {
     text_add(out, what);
-    words_version(out, version);
+    describe_version(out, version);
     text_add(out, ", too new for a CUDA ");
-    words_version(out, device->driver);
+    describe_version(out, device->driver);
     text_add(out, " driver");
 }
 
-void words_reason(struct text *out, const struct image *image, const struct device *device)
+void describe_fit(struct text *out, const struct image *image, const struct device *device)
 {
     switch (fit_image(image, device)) {
     case FIT_YES:
@@ -104,7 +104,7 @@ void words_reason(struct text *out, const struct image *image, const struct devi
     }
 }
 
-int words_image_order(const void *left, const void *right)
+int image_order(const void *left, const void *right)
 {
     const struct image *a = left;
     const struct image *b = right;
@@ -128,19 +128,19 @@ static const struct image *next_below(const struct unit *unit, const struct devi
     for (size_t i = 0; i < unit->image_count; i++) {
         const struct image *image = &unit->images[i];
         if (is_loadable_kind(image) && image->arch.number <= device->arch &&
-            (!previous || words_image_order(image, previous) > 0) &&
-            (!next || words_image_order(image, next) < 0))
+            (!previous || image_order(image, previous) > 0) &&
+            (!next || image_order(image, next) < 0))
             next = image;
     }
     return next;
 }
 
-void words_mismatch(struct text *out, const struct unit *unit, const struct device *device)
+void describe_mismatch(struct text *out, const struct unit *unit, const struct device *device)
 {
     text_printf(out, "device sm_%u vs image", device->arch);
     for (const struct image *image = NULL; (image = next_below(unit, device, image));) {
         text_add(out, " ");
-        words_target(out, image);
+        describe_target(out, image);
     }
     unsigned lowest_above = 0;
     for (size_t i = 0; i < unit->image_count; i++) {

@@ -7,12 +7,12 @@
 
 #include <stdlib.h>
 
-void words_runtime_version(struct text *out, unsigned version)
+void describe_runtime_version(struct text *out, unsigned version)
 {
     if (version >= VERSION(11, 0) && VERSION_MINOR(version) == 0)
         text_printf(out, "%u", VERSION_MAJOR(version));
     else
-        words_version(out, version);
+        describe_version(out, version);
 }
 
 static void add_too_old(struct text *out, const struct diagnosis *d)
@@ -20,9 +20,9 @@ static void add_too_old(struct text *out, const struct diagnosis *d)
     text_add(out, "the driver is too old for this CUDA runtime");
     if (d->runtime && diagnosis_driver_cuda(d)) {
         text_add(out, ": driver for CUDA ");
-        words_version(out, diagnosis_driver_cuda(d));
+        describe_version(out, diagnosis_driver_cuda(d));
         text_add(out, " vs runtime ");
-        words_runtime_version(out, d->runtime);
+        describe_runtime_version(out, d->runtime);
     }
 }
 
@@ -44,7 +44,7 @@ static void add_missing(struct text *out, const struct diagnosis *d)
     }
 }
 
-void words_installation(struct text *out, const struct diagnosis *d)
+void describe_installation(struct text *out, const struct diagnosis *d)
 {
     const struct driver *driver = d->driver;
     if (d->cause == CAUSE_DRIVER_MISSING) {
@@ -68,70 +68,70 @@ void words_installation(struct text *out, const struct diagnosis *d)
 
 static bool is_run_path(const struct library *library)
 {
-    return library->origin == ORIGIN_RPATH || library->origin == ORIGIN_RUNPATH;
+    return library->origin == SEARCH_RPATH || library->origin == SEARCH_RUNPATH;
 }
 
-void words_library(struct text *out, const struct library *library)
+void describe_library(struct text *out, const struct library *library)
 {
     static const char origins[][40] = {
-        [ORIGIN_PRELOAD] = "through LD_PRELOAD",
-        [ORIGIN_RPATH] = "through RPATH entry ",
-        [ORIGIN_LIBRARY_PATH] = "through LD_LIBRARY_PATH entry ",
-        [ORIGIN_RUNPATH] = "through RUNPATH entry ",
-        [ORIGIN_CACHE] = "through /etc/ld.so.cache",
-        [ORIGIN_SYSTEM] = "in a system folder",
-        [ORIGIN_ELSEWHERE] = "not on the loader's path",
+        [SEARCH_PRELOAD] = "through LD_PRELOAD",
+        [SEARCH_RPATH] = "through RPATH entry ",
+        [SEARCH_LIBRARY_PATH] = "through LD_LIBRARY_PATH entry ",
+        [SEARCH_RUNPATH] = "through RUNPATH entry ",
+        [SEARCH_CACHE] = "through /etc/ld.so.cache",
+        [SEARCH_SYSTEM] = "in a system folder",
+        [SEARCH_ELSEWHERE] = "not on the loader's path",
     };
     text_add_safe(out, library->path);
     text_printf(out, ", %s", origins[library->origin]);
-    if (is_run_path(library) || library->origin == ORIGIN_LIBRARY_PATH)
+    if (is_run_path(library) || library->origin == SEARCH_LIBRARY_PATH)
         shell_add_word(out, library->entry);
-    if (library->holder) {
+    if (library->rpath_owner) {
         text_add(out, " of ");
-        text_add_safe(out, library->holder);
+        text_add_safe(out, library->rpath_owner);
     }
 }
 
 static void add_library_row(struct text *out, const char *label, const struct library *library)
 {
-    words_label(out, label);
-    words_library(out, library);
+    begin_row(out, label);
+    describe_library(out, library);
     text_add(out, "\n");
 }
 
-void words_driver_rows(struct text *out, const struct driver *driver, bool parts)
+void describe_driver_rows(struct text *out, const struct driver *driver, bool parts)
 {
     if (driver->library.path)
         add_library_row(out, "libcuda", &driver->library);
     if (*driver->release) {
-        words_label(out, "");
+        begin_row(out, "");
         text_printf(out, "release %s%s\n", driver->release,
                     driver->kind == DRIVER_COMPAT ? ", from a forward-compatibility package" : "");
     }
     if (driver->other.path)
         add_library_row(out, "unused", &driver->other);
-    words_label(out, "module");
+    begin_row(out, "module");
     if (*driver->module)
         text_printf(out, "release %s\n", driver->module);
     else
         text_add(out, driver->wsl ? "none: under WSL the driver runs in Windows\n"
                                   : "no NVIDIA kernel module is visible\n");
     for (size_t i = 0; parts && i < driver->part_count; i++) {
-        words_label(out, i ? "" : "JIT");
+        begin_row(out, i ? "" : "JIT");
         text_printf(out, "%-30s %s\n", driver->parts[i].name,
                     driver->parts[i].present ? "found" : "not found");
     }
 }
 
-void words_installation_rows(struct text *out, const struct diagnosis *d)
+void describe_installation_rows(struct text *out, const struct diagnosis *d)
 {
     if (d->driver && d->cause != CAUSE_RUNTIME_MISSING)
-        words_driver_rows(out, d->driver, d->code == ERROR_JIT_NOT_FOUND);
+        describe_driver_rows(out, d->driver, d->code == ERROR_JIT_NOT_FOUND);
     for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++)
         add_library_row(out, i ? "" : "on disk", &d->on_disk->found[i]);
 }
 
-void words_driver_for(struct text *out, unsigned cuda)
+void describe_driver_for(struct text *out, unsigned cuda)
 {
     const struct release *release = release_of_cuda(cuda);
     if (!cuda) {
@@ -139,7 +139,7 @@ void words_driver_for(struct text *out, unsigned cuda)
         return;
     }
     text_add(out, "a driver for CUDA ");
-    words_version(out, cuda);
+    describe_version(out, cuda);
     if (release)
         text_printf(out, " (%s)", release->driver);
     text_add(out, " or later");
@@ -174,20 +174,20 @@ static void add_drop(struct text *out, const struct diagnosis *d)
     if (d->cause == CAUSE_DRIVER_STUB && driver_kind_of_path(library->path) != DRIVER_STUB) {
         text_add(out, "remove this copy of the stub, or link to it: rm ");
         shell_add_word(out, library->path);
-    } else if (library->origin == ORIGIN_LIBRARY_PATH) {
+    } else if (library->origin == SEARCH_LIBRARY_PATH) {
         text_add(out, "drop that entry: ");
         add_library_path(out, d->driver, NULL, library->entry);
     } else if (is_run_path(library)) {
         text_add(out, "link ");
-        text_add_safe(out, library->holder);
+        text_add_safe(out, library->rpath_owner);
         text_add(out, " again without -rpath ");
         shell_add_word(out, library->entry);
-    } else if (library->origin == ORIGIN_CACHE) {
+    } else if (library->origin == SEARCH_CACHE) {
         text_add(out, "take ");
         text_add_safe(out, library->entry);
         text_add(out, " out of /etc/ld.so.conf.d, then run ldconfig");
     } else {
-        text_add(out, library->origin == ORIGIN_PRELOAD ? "stop preloading " : "stop loading ");
+        text_add(out, library->origin == SEARCH_PRELOAD ? "stop preloading " : "stop loading ");
         text_add_safe(out, library->path);
     }
 }
@@ -206,7 +206,7 @@ static void add_folder(struct text *out, const struct diagnosis *d, const struct
 
 static void add_install_library(struct text *out, const struct diagnosis *d)
 {
-    const struct supplier *supplier = supplier_of(d->missing);
+    const struct cuda_library *supplier = cuda_library_of(d->missing);
     text_add(out, "install ");
     text_add_safe(out, d->missing);
     text_add(out, " and put its folder on LD_LIBRARY_PATH");
@@ -239,12 +239,12 @@ static void add_build_for(struct text *out, const struct remedy *remedy)
         return;
     }
     text_add(out, "CUDA ");
-    words_version(out, remedy->highest);
+    describe_version(out, remedy->highest);
     text_add(out, " or older");
 }
 
-void words_installation_remedy(struct text *out, const struct diagnosis *d,
-                               const struct remedy *remedy)
+void describe_installation_remedy(struct text *out, const struct diagnosis *d,
+                                  const struct remedy *remedy)
 {
     static const char exposures[][80] = {
         [CONTAINER_DOCKER] = "start the container with docker run --gpus all",
@@ -255,7 +255,7 @@ void words_installation_remedy(struct text *out, const struct diagnosis *d,
     switch (remedy->kind) {
     case REMEDY_NEWER_DRIVER:
         text_add(out, "install ");
-        words_driver_for(out, remedy->lowest);
+        describe_driver_for(out, remedy->lowest);
         break;
     case REMEDY_COMPAT_DRIVER:
         text_printf(

@@ -5,23 +5,23 @@
 #include "policy/diagnosis/remedy.h"
 
 /* The summary of a diagnosis for which cause_is_installation holds. */
-void words_installation(struct text *out, const struct diagnosis *diagnosis);
+void describe_installation(struct text *out, const struct diagnosis *diagnosis);
 
 /* Whole rows, for whatever the diagnosis knows of the installation. */
-void words_installation_rows(struct text *out, const struct diagnosis *diagnosis);
+void describe_installation_rows(struct text *out, const struct diagnosis *diagnosis);
 
 /* Whole rows: libcuda and the kernel module; and with `parts`, the JIT libraries. */
-void words_driver_rows(struct text *out, const struct driver *driver, bool parts);
+void describe_driver_rows(struct text *out, const struct driver *driver, bool parts);
 
 /* "/opt/lib/libcuda.so.1, through LD_LIBRARY_PATH entry /opt/lib" */
-void words_library(struct text *out, const struct library *library);
+void describe_library(struct text *out, const struct library *library);
 
 /* "10.1", "13.2"; or "13", since a name that ends in .13 or .11.0 gives only the major release. */
-void words_runtime_version(struct text *out, unsigned version);
+void describe_runtime_version(struct text *out, unsigned version);
 
 /* "a driver for CUDA 12.4 (550.54.14) or later" */
-void words_driver_for(struct text *out, unsigned cuda);
+void describe_driver_for(struct text *out, unsigned cuda);
 
 /* The remedies from REMEDY_NEWER_DRIVER on. */
-void words_installation_remedy(struct text *out, const struct diagnosis *diagnosis,
-                               const struct remedy *remedy);
+void describe_installation_remedy(struct text *out, const struct diagnosis *diagnosis,
+                                  const struct remedy *remedy);

@@ -6,7 +6,7 @@
 #include "report/image_text.h"
 #include "report/installation_text.h"
 
-void words_package(struct text *out, const struct package *package)
+void describe_package(struct text *out, const struct package *package)
 {
     text_add_safe(out, package->name);
     text_add(out, *package->version ? " " : "");
@@ -33,7 +33,7 @@ static void add_wheel(struct text *out, const struct diagnosis *d, const struct 
     const char *lead = "  # ";
     if (remedy->lowest) {
         text_printf(out, "%sneeds ", lead);
-        words_driver_for(out, remedy->lowest);
+        describe_driver_for(out, remedy->lowest);
         lead = "; ";
     }
     if (uv) {
@@ -42,7 +42,7 @@ static void add_wheel(struct text *out, const struct diagnosis *d, const struct 
     }
     if (wheel->unchecked) {
         text_printf(out, "%sfrom a table that ends at torch ", lead);
-        words_version(out, WHEELS_LAST_RELEASE);
+        describe_version(out, WHEELS_LAST_RELEASE);
         text_add(out, " and may be out of date");
     }
 }
@@ -75,24 +75,24 @@ static void add_range(struct text *out, const char *lead, const struct remedy *r
     if (!remedy->lowest && !remedy->highest)
         return;
     text_printf(out, "%s CUDA ", lead);
-    words_version(out, remedy->lowest ? remedy->lowest : remedy->highest);
+    describe_version(out, remedy->lowest ? remedy->lowest : remedy->highest);
     if (!remedy->lowest || !remedy->highest) {
         text_add(out, remedy->lowest ? " or later" : " or older");
     } else if (remedy->lowest != remedy->highest) {
         text_add(out, " to ");
-        words_version(out, remedy->highest);
+        describe_version(out, remedy->highest);
     }
 }
 
 static void add_rebuild(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
-    const struct recipe *recipe = remedy->recipe;
+    const struct build_flag *build_flag = remedy->build_flag;
     const struct arch_facts *facts = arch_facts_of(d->device->arch);
-    text_printf(out, "rebuild with %s", recipe->before);
+    text_printf(out, "rebuild with %s", build_flag->before);
     for (unsigned arch = next_arch(d, remedy, 0); arch;) {
-        add_arch(out, recipe->notation, arch);
+        add_arch(out, build_flag->notation, arch);
         arch = next_arch(d, remedy, arch);
-        text_add(out, arch ? recipe->separator : recipe->after);
+        text_add(out, arch ? build_flag->separator : build_flag->after);
     }
     text_add(out, " from a clean tree");
     add_range(out, ", using", remedy);
@@ -184,7 +184,7 @@ static void add_jit(struct text *out, const struct diagnosis *d)
         text_add(out, "this code's PTX may load in place of the cubin");
 }
 
-void words_remedy(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
+void describe_remedy(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
     switch (remedy->kind) {
     case REMEDY_WHEEL:
@@ -205,7 +205,7 @@ void words_remedy(struct text *out, const struct diagnosis *d, const struct reme
     case REMEDY_NEWER_NVRTC:
         add_range(out, "use the NVRTC of", remedy);
         text_add(out, ": this process has loaded ");
-        words_version(out, d->nvrtc);
+        describe_version(out, d->nvrtc);
         text_printf(out, ", which predates sm_%u", d->device->arch);
         break;
     case REMEDY_OLDER_COMPILER:
@@ -236,7 +236,7 @@ void words_remedy(struct text *out, const struct diagnosis *d, const struct reme
                                                    : "unset CUDA_DISABLE_PTX_JIT");
         break;
     default:
-        words_installation_remedy(out, d, remedy);
+        describe_installation_remedy(out, d, remedy);
         break;
     }
 }

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "policy/diagnosis/remedy.h"
 
-void words_remedy(struct text *out, const struct diagnosis *diagnosis, const struct remedy *remedy);
+void describe_remedy(struct text *out, const struct diagnosis *diagnosis,
+                     const struct remedy *remedy);
 
 /* "torch 2.8.0+cu128 (pip)" */
-void words_package(struct text *out, const struct package *package);
+void describe_package(struct text *out, const struct package *package);

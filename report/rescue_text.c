@@ -3,32 +3,32 @@
 #include "report/diagnosis_json.h"
 #include "report/image_text.h"
 
-void words_rescue(struct text *out, const struct attempt *attempt)
+void describe_rescue(struct text *out, const struct rescue_result *result)
 {
-    words_target(out, &attempt->from);
-    switch (attempt->plan.method) {
+    describe_target(out, &result->from);
+    switch (result->plan.method) {
     case RESCUE_UNPACK:
         text_add(out, " unpacked for a driver that cannot read zstd");
         return;
     case RESCUE_PTXAS:
-        text_printf(out, " PTX compiled for sm_%u by this machine's ptxas", attempt->arch);
+        text_printf(out, " PTX compiled for sm_%u by this machine's ptxas", result->arch);
         return;
     case RESCUE_RETARGET:
-        text_printf(out, " PTX retargeted to sm_%u (experimental)", attempt->arch);
+        text_printf(out, " PTX retargeted to sm_%u (experimental)", result->arch);
         break;
     default:
-        text_printf(out, " PTX handed to the driver for sm_%u", attempt->arch);
+        text_printf(out, " PTX handed to the driver for sm_%u", result->arch);
         break;
     }
-    if (attempt->to.isa != attempt->from.isa) {
+    if (result->to.isa != result->from.isa) {
         text_add(out, ", with .version ");
-        words_version(out, attempt->from.isa);
+        describe_version(out, result->from.isa);
         text_add(out, " changed to ");
-        words_version(out, attempt->to.isa);
+        describe_version(out, result->to.isa);
     }
 }
 
-void words_obstacle(struct text *out, const struct obstacle *obstacle)
+void describe_loss(struct text *out, const struct loss_reason *obstacle)
 {
     switch (obstacle->loss) {
     case LOSS_NONE:
@@ -62,7 +62,7 @@ void words_obstacle(struct text *out, const struct obstacle *obstacle)
     }
 }
 
-void words_refusal(struct text *out, const struct attempt *attempt, const char *symbol)
+void describe_refusal(struct text *out, const struct rescue_result *result, const char *symbol)
 {
     static const char reasons[REFUSAL_COUNT][176] = {
         [REFUSAL_NO_PTX] = "the code carries no usable PTX",
@@ -84,8 +84,8 @@ void words_refusal(struct text *out, const struct attempt *attempt, const char *
                                      "launch, and one would be lost: ",
         [REFUSAL_UNREADABLE] = "the code could not be read",
     };
-    enum refusal refusal = attempt->plan.refusal;
-    const struct kernel_fate *kernel = attempt_kernel(attempt, symbol);
+    enum refusal refusal = result->plan.refusal;
+    const struct kernel_result *kernel = rescue_result_kernel(result, symbol);
     text_add(out, reasons[refusal]);
     if (refusal == REFUSAL_NATIVE_BESIDE)
         text_printf(out,
@@ -93,44 +93,44 @@ void words_refusal(struct text *out, const struct attempt *attempt, const char *
                     "losing kernels that do",
                     allowance_name(ALLOW_REPLACE));
     else if (refusal == REFUSAL_COMPILER || refusal == REFUSAL_UNNAMED_LAUNCHES)
-        words_obstacle(out, attempt->obstacle.loss ? &attempt->obstacle
-                                                   : &(struct obstacle){.loss = LOSS_REJECTED});
+        describe_loss(out, result->obstacle.loss ? &result->obstacle
+                                                 : &(struct loss_reason){.loss = LOSS_REJECTED});
     else if (refusal == REFUSAL_NOTHING_SAVED)
-        words_obstacle(out, &(kernel ? kernel : attempt->kernels)->obstacle);
+        describe_loss(out, &(kernel ? kernel : result->kernels)->obstacle);
 }
 
 static void put_target(struct text *out, const char *key, const struct image *image)
 {
     struct text value = {0};
     json_open(out, key, '{');
-    words_target(&value, image);
+    describe_target(&value, image);
     json_put_text(out, "target", &value);
-    words_version(&value, image->isa);
+    describe_version(&value, image->isa);
     if (image->isa)
         json_put_text(out, "isa", &value);
     json_close(out, '}');
     text_deinit(&value);
 }
 
-void json_put_attempt(struct text *out, const struct attempt *attempt)
+void json_put_rescue(struct text *out, const struct rescue_result *result)
 {
     struct text value = {0};
-    json_put_string(out, "cause", cause_name(attempt->plan.cause));
-    json_put_string(out, "method", rescue_method_name(attempt->plan.method));
-    json_put_bool(out, "experimental", attempt->plan.method == RESCUE_RETARGET);
-    words_rescue(&value, attempt);
+    json_put_string(out, "cause", cause_name(result->plan.cause));
+    json_put_string(out, "method", rescue_method_name(result->plan.method));
+    json_put_bool(out, "experimental", result->plan.method == RESCUE_RETARGET);
+    describe_rescue(&value, result);
     json_put_text(out, "summary", &value);
-    put_target(out, "from", &attempt->from);
-    put_target(out, "to", &attempt->to);
-    json_put_number(out, "saved", (long long)attempt->saved_count);
+    put_target(out, "from", &result->from);
+    put_target(out, "to", &result->to);
+    json_put_number(out, "saved", (long long)result->saved_count);
     json_open(out, "lost", '[');
-    for (size_t i = 0; i < attempt->kernel_count; i++) {
-        const struct kernel_fate *kernel = &attempt->kernels[i];
+    for (size_t i = 0; i < result->kernel_count; i++) {
+        const struct kernel_result *kernel = &result->kernels[i];
         if (!kernel->obstacle.loss)
             continue;
         json_open(out, NULL, '{');
         json_put_string(out, "symbol", kernel->symbol);
-        words_obstacle(&value, &kernel->obstacle);
+        describe_loss(&value, &kernel->obstacle);
         json_put_text(out, "reason", &value);
         json_close(out, '}');
     }

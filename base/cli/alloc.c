@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void must_give_up(void)
+void exit_out_of_memory(void)
 {
     fputs("kimg: out of memory\n", stderr);
     _exit(2);

@@ -10,23 +10,23 @@
 #include <string.h>
 
 /* Ends the process with status 2, "could not tell". */
-__attribute__((noreturn)) void must_give_up(void);
+__attribute__((noreturn)) void exit_out_of_memory(void);
 
 /* Returns `pointer`, unless it is NULL. */
-static inline void *must(void *pointer)
+static inline void *or_exit(void *pointer)
 {
     if (!pointer)
-        must_give_up();
+        exit_out_of_memory();
     return pointer;
 }
 
-#define MUST_NEW(type) ((type *)must(calloc(1, sizeof(type))))
+#define NEW_OR_EXIT(type) ((type *)or_exit(calloc(1, sizeof(type))))
 
 /* Makes room for one more in an array that only ever grows through this. */
-#define MUST_GROW(items, count) \
-    ((items) = must(array_grow(items, count, sizeof(__typeof__(*(items))))))
+#define GROW_OR_EXIT(items, count) \
+    ((items) = or_exit(array_grow(items, count, sizeof(__typeof__(*(items))))))
 
-#define uthash_fatal(message) must_give_up()
+#define uthash_fatal(message) exit_out_of_memory()
 #include <uthash.h>
 #include <utlist.h>
 

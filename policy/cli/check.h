@@ -6,7 +6,7 @@
 #include "policy/diagnosis/evidence.h"
 #include "probe/cli/input/input_scan.h"
 
-struct audit_request {
+struct check_request {
     char *const *paths;
     size_t path_count;
     size_t started_count; /* the first paths, which would start in this very environment */
@@ -18,12 +18,12 @@ struct audit_request {
     void (*advance)(void *context, uint64_t bytes, uint64_t total); /* may be NULL */
 };
 
-struct audit_row {
-    const struct finding *file;
+struct check_row {
+    const struct input_file *file;
     const struct device *device;
-    struct verdict verdict;
+    struct file_verdict verdict;
     const struct forecast *forecast; /* NULL if none was asked for, or no kernel needs one */
-    const char *excuse;              /* why a bad verdict is only a warning, or NULL */
+    const char *warning_reason;      /* why a bad verdict is only a warning, or NULL */
     struct diagnosis diagnosis; /* its cause is CAUSE_NONE unless the file fails or is damaged */
     struct unit wreck;          /* stands in for the unit if the file as a whole is damaged */
     struct evidence evidence;
@@ -33,28 +33,28 @@ struct audit_row {
     } * absent; /* without which the program cannot start, or NULL */
 };
 
-enum audit_answer {
-    AUDIT_RUNS,
-    AUDIT_FAILS,
-    AUDIT_CANNOT_TELL,
+enum check_answer {
+    CHECK_RUNS,
+    CHECK_FAILS,
+    CHECK_CANNOT_TELL,
 };
 
 /* It must not be moved, and borrows from the request. */
-struct audit {
-    struct audit_request request;
-    struct audit_row *rows; /* for each file in turn, one row for each device */
+struct check {
+    struct check_request request;
+    struct check_row *rows; /* for each file in turn, one row for each device */
     size_t row_count;
-    enum audit_answer answer;
+    enum check_answer answer;
     bool found_code;
-    struct examiner examiner;
-    struct survey survey;
+    struct file_visitor visitor;
+    struct input_scan scan;
 };
 
-void audit_init(const struct audit_request *request, struct audit *ret);
-void audit_deinit(struct audit *audit);
+void check_init(const struct check_request *request, struct check *ret);
+void check_deinit(struct check *check);
 
 /* Whether the row stands between the inputs and a "yes". */
-static inline bool audit_row_blocks(const struct audit_row *row)
+static inline bool check_row_blocks(const struct check_row *row)
 {
-    return row->verdict.kind > VERDICT_SPECIALISED && !row->excuse;
+    return row->verdict.kind > VERDICT_SPECIALISED && !row->warning_reason;
 }

@@ -21,9 +21,9 @@ enum state {
 };
 
 struct trial {
-    struct contents *contents;
+    struct file_units *contents;
     const struct device *device;
-    struct judgement *judgements;
+    struct unit_fit *unit_fits;
     enum state *states;
     size_t judged, inspected_elsewhere;
     bool keep_empty; /* device functions are all that an object file may have */
@@ -63,42 +63,42 @@ static bool has_kind(const struct unit *unit, enum image_kind kind)
     return false;
 }
 
-static enum state state_of(const struct held *held, struct judgement judgement)
+static enum state state_of(const struct file_unit *file_unit, struct unit_fit fit_result)
 {
-    if (judgement.cause == CAUSE_IMAGE_CORRUPT)
+    if (fit_result.cause == CAUSE_IMAGE_CORRUPT)
         return STATE_DAMAGED;
-    if (held->spent || held->unit.image_count == 0)
+    if (file_unit->already_linked || file_unit->unit.image_count == 0)
         return STATE_ASIDE;
-    if (judgement.cause != CAUSE_NONE)
+    if (fit_result.cause != CAUSE_NONE)
         return STATE_MISFITS;
-    if (judgement.image)
+    if (fit_result.image)
         return STATE_FITS;
-    return has_kind(&held->unit, IMAGE_UNKNOWN) ? STATE_OPAQUE : STATE_LTO;
+    return has_kind(&file_unit->unit, IMAGE_UNKNOWN) ? STATE_OPAQUE : STATE_LTO;
 }
 
-static struct judgement judge(struct trial *trial, struct held *held)
+static struct unit_fit judge(struct trial *trial, struct file_unit *file_unit)
 {
-    struct judgement judgement = fit_unit(&held->unit, trial->device);
-    bool elsewhere = held->place == PLACE_ELSEWHERE;
-    if (!judgement.image || held->spent ||
+    struct unit_fit fit_result = fit_unit(&file_unit->unit, trial->device);
+    bool elsewhere = file_unit->place == PLACE_ELSEWHERE;
+    if (!fit_result.image || file_unit->already_linked ||
         (elsewhere && trial->inspected_elsewhere >= ELSEWHERE_INSPECTED))
-        return judgement;
-    held_inspect(held, judgement.image);
-    judgement = fit_unit(&held->unit, trial->device);
-    trial->inspected_elsewhere += elsewhere && judgement.cause == CAUSE_NONE;
-    return judgement;
+        return fit_result;
+    file_unit_inspect(file_unit, fit_result.image);
+    fit_result = fit_unit(&file_unit->unit, trial->device);
+    trial->inspected_elsewhere += elsewhere && fit_result.cause == CAUSE_NONE;
+    return fit_result;
 }
 
 static void widen(struct trial *trial, unsigned scope)
 {
-    contents_read(trial->contents, scope);
+    file_units_read(trial->contents, scope);
     size_t count = trial->contents->count;
-    trial->judgements = must(realloc(trial->judgements, (count + 1) * sizeof *trial->judgements));
-    trial->states = must(realloc(trial->states, (count + 1) * sizeof *trial->states));
+    trial->unit_fits = or_exit(realloc(trial->unit_fits, (count + 1) * sizeof *trial->unit_fits));
+    trial->states = or_exit(realloc(trial->states, (count + 1) * sizeof *trial->states));
     for (; trial->judged < count; trial->judged++) {
-        struct held *held = trial->contents->units[trial->judged];
-        trial->judgements[trial->judged] = judge(trial, held);
-        trial->states[trial->judged] = state_of(held, trial->judgements[trial->judged]);
+        struct file_unit *file_unit = trial->contents->units[trial->judged];
+        trial->unit_fits[trial->judged] = judge(trial, file_unit);
+        trial->states[trial->judged] = state_of(file_unit, trial->unit_fits[trial->judged]);
     }
 }
 
@@ -107,7 +107,7 @@ static bool remember_symbol(void *context, const char *name, size_t length)
     struct symbol **symbols = context, *symbol;
     HASH_FIND(hh, *symbols, name, length, symbol);
     if (!symbol) {
-        symbol = must(calloc(1, sizeof *symbol + length));
+        symbol = or_exit(calloc(1, sizeof *symbol + length));
         memcpy(symbol->name, name, length);
         HASH_ADD(hh, *symbols, name, length, symbol);
     }
@@ -125,9 +125,9 @@ static bool look_up_first(void *context, const char *name, size_t length)
 static bool came_from_link(const struct trial *trial, const struct unit *unit, struct link *link)
 {
     for (size_t i = 0; !link->read && i < trial->judged; i++) {
-        const struct held *part = trial->contents->units[i];
-        const struct image *image = trial->judgements[i].image;
-        if (part->spent && image)
+        const struct file_unit *part = trial->contents->units[i];
+        const struct image *image = trial->unit_fits[i].image;
+        if (part->already_linked && image)
             image_each_kernel(&part->unit.source, image, remember_symbol, &link->symbols);
     }
     link->read = true;
@@ -140,9 +140,10 @@ static unsigned widest_span(const struct trial *trial)
 {
     unsigned span = 0;
     for (size_t i = 0; i < trial->judged; i++) {
-        struct held *held = trial->contents->units[i];
-        if (held->place == PLACE_FATBIN && held->span > span && held_has_kernels(held))
-            span = held->span;
+        struct file_unit *file_unit = trial->contents->units[i];
+        if (file_unit->place == PLACE_FATBIN && file_unit->span > span &&
+            file_unit_has_kernels(file_unit))
+            span = file_unit->span;
     }
     return span;
 }
@@ -151,26 +152,27 @@ static unsigned widest_span(const struct trial *trial)
  */
 static void apply_relinking(struct trial *trial)
 {
-    const struct judgement *part = NULL;
+    const struct unit_fit *part = NULL;
     for (size_t i = 0; i < trial->judged; i++) {
-        if (!trial->contents->units[i]->spent)
+        if (!trial->contents->units[i]->already_linked)
             continue;
-        if (trial->judgements[i].cause != CAUSE_NONE)
+        if (trial->unit_fits[i].cause != CAUSE_NONE)
             return;
-        if (!part || (trial->judgements[i].image && trial->judgements[i].image->kind == IMAGE_PTX))
-            part = &trial->judgements[i];
+        if (!part || (trial->unit_fits[i].image && trial->unit_fits[i].image->kind == IMAGE_PTX))
+            part = &trial->unit_fits[i];
     }
     /* No other unit is worth unpacking all the relocatable code for. */
     unsigned baseline = part ? widest_span(trial) : 0;
     struct link link = {0};
     for (size_t i = 0; part && i < trial->judged; i++) {
-        const struct held *held = trial->contents->units[i];
-        enum cause cause = trial->judgements[i].cause;
-        if (held->place == PLACE_FATBIN && (cause_is_arch(cause) || cause == CAUSE_JIT_FORCED) &&
-            !has_kind(&held->unit, IMAGE_PTX) && held->span >= baseline &&
-            came_from_link(trial, &held->unit, &link)) {
+        const struct file_unit *file_unit = trial->contents->units[i];
+        enum cause cause = trial->unit_fits[i].cause;
+        if (file_unit->place == PLACE_FATBIN &&
+            (cause_is_arch(cause) || cause == CAUSE_JIT_FORCED) &&
+            !has_kind(&file_unit->unit, IMAGE_PTX) && file_unit->span >= baseline &&
+            came_from_link(trial, &file_unit->unit, &link)) {
             trial->states[i] = STATE_FITS;
-            trial->judgements[i] = *part;
+            trial->unit_fits[i] = *part;
         }
     }
     HASH_DESTROY(link.symbols, free);
@@ -183,62 +185,63 @@ struct group {
 
 static bool is_in(const struct trial *trial, size_t i, struct group group, enum state state)
 {
-    const struct held *held = trial->contents->units[i];
-    return trial->states[i] == state && (held->place == PLACE_ELSEWHERE) == group.elsewhere &&
-           (group.span == ANY_SPAN || held->span == group.span);
+    const struct file_unit *file_unit = trial->contents->units[i];
+    return trial->states[i] == state && (file_unit->place == PLACE_ELSEWHERE) == group.elsewhere &&
+           (group.span == ANY_SPAN || file_unit->span == group.span);
 }
 
 /* The first such unit that has kernels. Asking that of every unit would unpack the whole file. */
-static struct held *find(const struct trial *trial, struct group group, enum state state)
+static struct file_unit *find(const struct trial *trial, struct group group, enum state state)
 {
     for (size_t i = 0; i < trial->judged; i++) {
-        struct held *held = trial->contents->units[i];
+        struct file_unit *file_unit = trial->contents->units[i];
         if (is_in(trial, i, group, state) &&
-            ((trial->keep_empty && !held->linked) || held_has_kernels(held)))
-            return held;
+            ((trial->keep_empty && !file_unit->linked) || file_unit_has_kernels(file_unit)))
+            return file_unit;
     }
     return NULL;
 }
 
-static struct held *find_anywhere(const struct trial *trial, enum state state)
+static struct file_unit *find_anywhere(const struct trial *trial, enum state state)
 {
-    struct held *held = find(trial, (struct group){false, ANY_SPAN}, state);
-    return held ? held : find(trial, (struct group){true, ANY_SPAN}, state);
+    struct file_unit *file_unit = find(trial, (struct group){false, ANY_SPAN}, state);
+    return file_unit ? file_unit : find(trial, (struct group){true, ANY_SPAN}, state);
 }
 
 struct sample {
-    struct verdict *verdict;
+    struct file_verdict *verdict;
     size_t limit;
 };
 
 static bool add_kernel(void *context, const char *symbol, size_t length)
 {
     struct sample *sample = context;
-    struct verdict *verdict = sample->verdict;
-    MUST_GROW(verdict->kernels, verdict->kernel_count);
-    verdict->kernels[verdict->kernel_count++] = must(strndup(symbol, length));
+    struct file_verdict *verdict = sample->verdict;
+    GROW_OR_EXIT(verdict->kernels, verdict->kernel_count);
+    verdict->kernels[verdict->kernel_count++] = or_exit(strndup(symbol, length));
     return verdict->kernel_count < sample->limit;
 }
 
 static void name_kernels(const struct trial *trial, struct group group, size_t limit,
-                         struct verdict *verdict)
+                         struct file_verdict *verdict)
 {
     struct sample sample = {verdict, limit};
     for (size_t i = 0; i < trial->judged && verdict->kernel_count < limit; i++) {
-        struct held *held = trial->contents->units[i];
-        if (is_in(trial, i, group, STATE_MISFITS) && held_has_kernels(held))
-            unit_each_kernel(&held->unit, add_kernel, &sample);
+        struct file_unit *file_unit = trial->contents->units[i];
+        if (is_in(trial, i, group, STATE_MISFITS) && file_unit_has_kernels(file_unit))
+            unit_each_kernel(&file_unit->unit, add_kernel, &sample);
     }
 }
 
-static void conclude(struct verdict *verdict, enum verdict_kind kind, struct held *exhibit)
+static void conclude(struct file_verdict *verdict, enum verdict_kind kind,
+                     struct file_unit *deciding_unit)
 {
     verdict->kind = kind;
-    verdict->exhibit = exhibit;
+    verdict->deciding_unit = deciding_unit;
 }
 
-static void conclude_fitting(const struct trial *trial, struct held *fitting,
-                             struct verdict *verdict)
+static void conclude_fitting(const struct trial *trial, struct file_unit *fitting,
+                             struct file_verdict *verdict)
 {
     conclude(verdict, find_anywhere(trial, STATE_MISFITS) ? VERDICT_SPECIALISED : VERDICT_OK,
              fitting);
@@ -248,7 +251,8 @@ static void conclude_fitting(const struct trial *trial, struct held *fitting,
     }
 }
 
-static void conclude_failing(struct trial *trial, struct held *misfit, struct verdict *verdict)
+static void conclude_failing(struct trial *trial, struct file_unit *misfit,
+                             struct file_verdict *verdict)
 {
     if (find_anywhere(trial, STATE_FITS))
         conclude(verdict, VERDICT_LIKELY_FAIL, misfit);
@@ -259,13 +263,13 @@ static void conclude_failing(struct trial *trial, struct held *misfit, struct ve
 }
 
 /* The baseline is the units whose cubins span the most generations. False if there is none. */
-static bool judge_baseline(struct trial *trial, struct verdict *verdict)
+static bool judge_baseline(struct trial *trial, struct file_verdict *verdict)
 {
     for (unsigned span = SPAN_LIMIT + 1; span--;) {
         struct group baseline = {false, span};
-        struct held *fitting = find(trial, baseline, STATE_FITS);
-        struct held *misfit = find(trial, baseline, STATE_MISFITS);
-        struct held *opaque = find(trial, baseline, STATE_OPAQUE);
+        struct file_unit *fitting = find(trial, baseline, STATE_FITS);
+        struct file_unit *misfit = find(trial, baseline, STATE_MISFITS);
+        struct file_unit *opaque = find(trial, baseline, STATE_OPAQUE);
         if (fitting && misfit) {
             conclude(verdict, VERDICT_PARTIAL, misfit);
             name_kernels(trial, baseline, KERNELS_OF_PARTIAL, verdict);
@@ -286,35 +290,35 @@ static bool judge_baseline(struct trial *trial, struct verdict *verdict)
 }
 
 /* A program that loads code itself picks among what it has, so one fit is enough. */
-static void judge_elsewhere(struct trial *trial, struct verdict *verdict)
+static void judge_elsewhere(struct trial *trial, struct file_verdict *verdict)
 {
-    struct held *held = find_anywhere(trial, STATE_FITS);
-    if (!held) {
+    struct file_unit *file_unit = find_anywhere(trial, STATE_FITS);
+    if (!file_unit) {
         widen(trial, SCAN_ALL);
-        held = find_anywhere(trial, STATE_FITS);
+        file_unit = find_anywhere(trial, STATE_FITS);
     }
-    if (held)
-        conclude_fitting(trial, held, verdict);
-    else if ((held = find_anywhere(trial, STATE_MISFITS)))
-        conclude_failing(trial, held, verdict);
-    else if ((held = find_anywhere(trial, STATE_OPAQUE)) ||
-             (held = find_anywhere(trial, STATE_LTO)))
-        conclude(verdict, VERDICT_UNKNOWN, held);
+    if (file_unit)
+        conclude_fitting(trial, file_unit, verdict);
+    else if ((file_unit = find_anywhere(trial, STATE_MISFITS)))
+        conclude_failing(trial, file_unit, verdict);
+    else if ((file_unit = find_anywhere(trial, STATE_OPAQUE)) ||
+             (file_unit = find_anywhere(trial, STATE_LTO)))
+        conclude(verdict, VERDICT_UNKNOWN, file_unit);
 }
 
-static void count(const struct trial *trial, struct verdict *verdict)
+static void count(const struct trial *trial, struct file_verdict *verdict)
 {
     for (size_t i = 0; i < trial->judged; i++) {
-        struct held *held = trial->contents->units[i];
-        const struct judgement *judgement = &trial->judgements[i];
+        struct file_unit *file_unit = trial->contents->units[i];
+        const struct unit_fit *fit_result = &trial->unit_fits[i];
         verdict->units += trial->states[i] != STATE_ASIDE;
         verdict->misfits += trial->states[i] == STATE_MISFITS;
-        if (trial->states[i] == STATE_FITS && !verdict->needs_jit && judgement->image &&
-            judgement->image->kind == IMAGE_PTX &&
-            (held->place != PLACE_ELSEWHERE || held == verdict->exhibit))
-            verdict->needs_jit = held_has_kernels(held);
-        if (held == verdict->exhibit)
-            verdict->certain = judgement->certain;
+        if (trial->states[i] == STATE_FITS && !verdict->needs_jit && fit_result->image &&
+            fit_result->image->kind == IMAGE_PTX &&
+            (file_unit->place != PLACE_ELSEWHERE || file_unit == verdict->deciding_unit))
+            verdict->needs_jit = file_unit_has_kernels(file_unit);
+        if (file_unit == verdict->deciding_unit)
+            verdict->certain = fit_result->certain;
     }
     for (size_t i = 0; i < trial->judged && verdict->kind != VERDICT_DAMAGED; i++) {
         if (trial->states[i] == STATE_DAMAGED)
@@ -322,9 +326,10 @@ static void count(const struct trial *trial, struct verdict *verdict)
     }
 }
 
-void verdict_init(struct contents *contents, const struct device *device, struct verdict *ret)
+void file_verdict_init(struct file_units *contents, const struct device *device,
+                       struct file_verdict *ret)
 {
-    *ret = (struct verdict){.certain = true};
+    *ret = (struct file_verdict){.certain = true};
     struct trial trial = {.contents = contents, .device = device};
     widen(&trial, SCAN_SECTIONS | SCAN_DATA);
     apply_relinking(&trial);
@@ -337,16 +342,16 @@ void verdict_init(struct contents *contents, const struct device *device, struct
     if (ret->kind == VERDICT_FAIL && !ret->certain)
         ret->kind = VERDICT_LIKELY_FAIL;
     enum keeping keep = verdict_fails(ret->kind) ? KEEP_BYTES : KEEP_HEADERS;
-    if (ret->exhibit && ret->exhibit->keep < keep)
-        ret->exhibit->keep = keep;
-    free(trial.judgements);
+    if (ret->deciding_unit && ret->deciding_unit->keep < keep)
+        ret->deciding_unit->keep = keep;
+    free(trial.unit_fits);
     free(trial.states);
 }
 
-void verdict_deinit(struct verdict *verdict)
+void file_verdict_deinit(struct file_verdict *verdict)
 {
     for (size_t i = 0; i < verdict->kernel_count; i++)
         free(verdict->kernels[i]);
     free(verdict->kernels);
-    *verdict = (struct verdict){0};
+    *verdict = (struct file_verdict){0};
 }

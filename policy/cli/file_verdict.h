@@ -20,9 +20,10 @@ enum verdict_kind {
     VERDICT_DAMAGED,
 };
 
-struct verdict {
+struct file_verdict {
     enum verdict_kind kind;
-    struct held *exhibit;  /* a unit that shows why; marked to be kept. NULL only with no code */
+    struct file_unit
+        *deciding_unit;    /* a unit that shows why; marked to be kept. NULL only with no code */
     size_t units, misfits; /* units without kernels are counted too */
     bool needs_jit;        /* some unit fits only through its PTX */
     bool certain;          /* false if a rule that it rests on is in doubt */
@@ -31,8 +32,9 @@ struct verdict {
 };
 
 /* Reads as much of `contents` as it takes. The caller checks `contents->result` afterwards. */
-void verdict_init(struct contents *contents, const struct device *device, struct verdict *ret);
-void verdict_deinit(struct verdict *verdict);
+void file_verdict_init(struct file_units *contents, const struct device *device,
+                       struct file_verdict *ret);
+void file_verdict_deinit(struct file_verdict *verdict);
 
 /* As in JSON: "ok", "likely-fail" and so on. */
 const char *verdict_name(enum verdict_kind kind);

@@ -7,7 +7,7 @@
 struct work {
     const struct forecaster *forecaster;
     struct forecast *forecast;
-    struct census census;
+    struct arch_counts counts;
     bool has_link_inputs;
 };
 
@@ -37,20 +37,23 @@ static char *check(void *context, struct cursor ptx, struct arch target)
     return messages;
 }
 
-static void add_loss(struct forecast *forecast, struct toll loss)
+static bool same_reason(const struct loss_count *a, const struct loss_count *b)
 {
-    struct toll *toll = forecast->tolls;
-    struct toll *end = toll + forecast->toll_count;
-    while (toll != end &&
-           (toll->refusal != loss.refusal || toll->obstacle.loss != loss.obstacle.loss ||
-            (loss.obstacle.loss == LOSS_REJECTED &&
-             strcmp(toll->obstacle.instruction, loss.obstacle.instruction) != 0)))
-        toll++;
-    if (toll != end) {
-        toll->kernels += loss.kernels;
+    return a->refusal == b->refusal && a->obstacle.loss == b->obstacle.loss &&
+           (a->obstacle.loss != LOSS_REJECTED ||
+            strcmp(a->obstacle.instruction, b->obstacle.instruction) == 0);
+}
+
+static void add_loss(struct forecast *forecast, struct loss_count loss)
+{
+    size_t i = 0;
+    while (i < forecast->loss_count && !same_reason(&forecast->losses[i], &loss))
+        i++;
+    if (i < forecast->loss_count) {
+        forecast->losses[i].kernels += loss.kernels;
     } else if (loss.kernels) {
-        MUST_GROW(forecast->tolls, forecast->toll_count);
-        forecast->tolls[forecast->toll_count++] = loss;
+        GROW_OR_EXIT(forecast->losses, forecast->loss_count);
+        forecast->losses[forecast->loss_count++] = loss;
     }
     forecast->kernels += loss.kernels;
 }
@@ -68,30 +71,30 @@ static bool count_kernel(void *context, const char *symbol, size_t length)
 }
 
 static void add_attempt(struct forecast *forecast, const struct unit *unit,
-                        const struct attempt *attempt)
+                        const struct rescue_result *result)
 {
-    enum refusal refusal = attempt->plan.refusal;
-    bool each = attempt->kernel_count && (!refusal || refusal == REFUSAL_NOTHING_SAVED);
+    enum refusal refusal = result->plan.refusal;
+    bool each = result->kernel_count && (!refusal || refusal == REFUSAL_NOTHING_SAVED);
     size_t saved = 0;
     if (!each) {
         size_t kernels = 0;
         unit_each_kernel(unit, count_kernel, &kernels);
         if (refusal)
-            add_loss(forecast, (struct toll){refusal, attempt->obstacle, kernels});
+            add_loss(forecast, (struct loss_count){refusal, result->obstacle, kernels});
         else
             saved = kernels;
     }
-    for (size_t i = 0; each && i < attempt->kernel_count; i++) {
-        const struct kernel_fate *kernel = &attempt->kernels[i];
-        enum loss loss = kernel->obstacle.loss;
+    for (size_t i = 0; each && i < result->kernel_count; i++) {
+        const struct kernel_result *kernel = &result->kernels[i];
+        enum loss_kind loss = kernel->obstacle.loss;
         if (!is_ever_launched(kernel->symbol, strlen(kernel->symbol)))
             continue;
         saved += !loss;
         forecast->saved_if_allowed += loss == LOSS_WARP_SYNC || loss == LOSS_EMPTY;
         if (loss)
-            add_loss(forecast, (struct toll){REFUSAL_NONE, kernel->obstacle, 1});
+            add_loss(forecast, (struct loss_count){REFUSAL_NONE, kernel->obstacle, 1});
     }
-    forecast->checked &= !each || attempt->checked;
+    forecast->checked &= !each || result->checked;
     forecast->kernels += saved;
     forecast->saved += saved;
     forecast->saved_if_allowed += saved;
@@ -119,11 +122,11 @@ static struct rescue_plan plan_for(const struct work *work, struct unit *unit,
     fit_unit_inspecting(unit, forecaster->device);
     if (place != PLACE_FATBIN || forecaster->ptx_only)
         return rescue_plan(unit, forecaster->device);
-    return rescue_plan_in_file(unit, forecaster->device, &work->census, false,
+    return rescue_plan_in_file(unit, forecaster->device, &work->counts, false,
                                forecaster->allowances);
 }
 
-static bool forecast_unit(void *context, struct unit *unit, const struct region *region)
+static bool forecast_unit(void *context, struct unit *unit, const struct host_section *region)
 {
     struct work *work = context;
     const struct forecaster *forecaster = work->forecaster;
@@ -139,11 +142,11 @@ static bool forecast_unit(void *context, struct unit *unit, const struct region 
     const struct release *release = release_of_cuda(forecaster->ptxas.version);
     if (release && release->isa < plan.isa)
         plan.isa = release->isa;
-    struct attempt attempt;
-    salvage(unit, forecaster->device, plan, forecaster->allowances,
-            &(struct compiler){.check = check, .context = (void *)forecaster}, &attempt);
-    add_attempt(work->forecast, unit, &attempt);
-    attempt_deinit(&attempt);
+    struct rescue_result result;
+    rescue_compile(unit, forecaster->device, plan, forecaster->allowances,
+                   &(struct compiler){.check = check, .context = (void *)forecaster}, &result);
+    add_attempt(work->forecast, unit, &result);
+    rescue_result_deinit(&result);
     return true;
 }
 
@@ -152,13 +155,13 @@ static bool count_unit(void *context, struct unit *unit, enum unit_place place)
     struct work *work = context;
     work->has_link_inputs |= place == PLACE_RELOCATABLE;
     if (place == PLACE_FATBIN && !work->forecaster->ptx_only)
-        census_add(&work->census, unit, work->forecaster->device);
+        arch_counts_add(&work->counts, unit, work->forecaster->device);
     return true;
 }
 
 static int commonest_first(const void *left, const void *right)
 {
-    const struct toll *a = left, *b = right;
+    const struct loss_count *a = left, *b = right;
     if (a->kernels != b->kernels)
         return a->kernels > b->kernels ? -1 : 1;
     return strcmp(a->obstacle.instruction, b->obstacle.instruction);
@@ -172,11 +175,11 @@ void forecast_init(const struct source *file, const struct forecaster *forecaste
     const char *why;
     scan_sections(file, count_unit, &work);
     scan_file(file, SCAN_SECTIONS | SCAN_DATA, forecast_unit, &work, &why);
-    if (ret->toll_count)
-        qsort(ret->tolls, ret->toll_count, sizeof *ret->tolls, commonest_first);
+    if (ret->loss_count)
+        qsort(ret->losses, ret->loss_count, sizeof *ret->losses, commonest_first);
 }
 
 void forecast_deinit(struct forecast *forecast)
 {
-    free(forecast->tolls);
+    free(forecast->losses);
 }

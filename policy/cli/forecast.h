@@ -17,19 +17,19 @@ void forecaster_init(const struct device *device, bool ptx_only, struct forecast
 void forecaster_deinit(struct forecaster *forecaster);
 
 /* Kernels that are lost for one reason: their unit's refusal, or else their own obstacle. */
-struct toll {
+struct loss_count {
     enum refusal refusal;
-    struct obstacle obstacle;
+    struct loss_reason obstacle;
     size_t kernels;
 };
 
 /* Counts only the kernels of units that would not load by themselves. */
 struct forecast {
     size_t kernels, saved;
-    size_t saved_if_allowed; /* with warp-sync and empty allowed too */
-    bool checked;            /* by a compiler; if not, `saved` is an upper bound */
-    struct toll *tolls;      /* commonest first */
-    size_t toll_count;
+    size_t saved_if_allowed;   /* with warp-sync and empty allowed too */
+    bool checked;              /* by a compiler; if not, `saved` is an upper bound */
+    struct loss_count *losses; /* commonest first */
+    size_t loss_count;
 };
 
 void forecast_init(const struct source *file, const struct forecaster *forecaster,

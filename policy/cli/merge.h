@@ -7,7 +7,7 @@
 
 /* The sets are JSON objects of which only the keys count; they keep their order. */
 struct merged {
-    enum grade grade;
+    enum level level;
     const char *cause, *file; /* `file` may be NULL */
     bool rescued;
     json_t *cases; /* for each kind of GPU and summary, the first of its gravest lines */
@@ -15,9 +15,9 @@ struct merged {
 };
 
 /* With --device: the distinct kernels that were launched, by how they fare on one GPU. */
-struct tally {
+struct device_counts {
     struct device device;
-    size_t counts[GRADE_COUNT];
+    size_t counts[LEVEL_COUNT];
 };
 
 /* Zero is empty. */
@@ -25,15 +25,15 @@ struct merge {
     struct merged *entries;
     size_t count;
     json_t *places; /* each entry's index, by its key */
-    struct tally *tallies;
-    size_t tally_count;
+    struct device_counts *devices;
+    size_t device_count;
     size_t files, lines, kernel_lines, skipped_lines, unreadable_files;
 };
 
 void merge_deinit(struct merge *merge);
 
 /* `line` has a cause; `origin`, which may be the same, has the host, pid and rank. */
-void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum grade grade);
+void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum level level);
 
 /* Puts the gravest entries first. Nothing can be added afterwards. */
 void merge_sort(struct merge *merge);
@@ -41,10 +41,10 @@ void merge_sort(struct merge *merge);
 /* Why the reports may not tell the whole story; or NULL. */
 const char *merge_doubt(const struct merge *merge);
 
-enum grade merge_grade(const struct merge *merge);
+enum level merge_level(const struct merge *merge);
 
 /* The numbers in a set of ranks, in order, to free. */
 long long *merge_sorted_ranks(json_t *ranks);
 
-void merge_sheet(const struct merge *merge, struct sheet *ret);
+void merge_ci_report(const struct merge *merge, struct ci_report *ret);
 void merge_json(struct text *out, const struct merge *merge);

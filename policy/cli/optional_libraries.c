@@ -10,7 +10,7 @@ static const char profiler[] = "CUPTI's own kernels run only under a profiler";
 static const char driver[] = "it is part of NVIDIA's driver, which brings its own code";
 static const char variant[] = "the package loads one of several builds, and another passes";
 
-static const struct optional optionals[] = {
+static const struct optional_library optionals[] = {
     {"*cusparseLt*", OPTIONAL_FEATURE, sparse},
     {"libnvshmem*", OPTIONAL_FEATURE, shmem},
     {"libtorch_nvshmem.so", OPTIONAL_FEATURE, shmem},
@@ -32,7 +32,7 @@ static const struct optional optionals[] = {
     {"lib*_nvidia.so*", OPTIONAL_DRIVER, driver},
 };
 
-const struct optional *optional_of(const char *file_name)
+const struct optional_library *optional_library_of(const char *file_name)
 {
     for (size_t i = 0; i < sizeof optionals / sizeof *optionals; i++) {
         if (fnmatch(optionals[i].pattern, file_name, 0) == 0)

@@ -7,11 +7,11 @@ enum optional_kind {
     OPTIONAL_DRIVER,      /* replaced by the host's own, so even damage does not matter */
 };
 
-struct optional {
+struct optional_library {
     char pattern[40]; /* for the file's name, as for fnmatch */
     enum optional_kind kind;
     const char *reason;
 };
 
 /* NULL for every other file. */
-const struct optional *optional_of(const char *file_name);
+const struct optional_library *optional_library_of(const char *file_name);

@@ -50,7 +50,7 @@ static void read_images(const json_t *holder, struct unit *ret)
 {
     const json_t *images = json_object_get(holder, "images");
     ret->image_count = json_array_size(images);
-    ret->images = must(calloc(ret->image_count + 1, sizeof *ret->images));
+    ret->images = or_exit(calloc(ret->image_count + 1, sizeof *ret->images));
     for (size_t i = 0; i < ret->image_count; i++)
         ret->images[i] = read_image(json_array_get(images, i));
 }
@@ -60,7 +60,7 @@ static void read_unit(const json_t *line, struct unit *ret)
     read_images(line, ret);
     const json_t *parts = json_object_get(line, "parts");
     ret->part_count = json_array_size(parts);
-    ret->parts = must(calloc(ret->part_count + 1, sizeof *ret->parts));
+    ret->parts = or_exit(calloc(ret->part_count + 1, sizeof *ret->parts));
     for (size_t i = 0; i < ret->part_count; i++)
         read_images(json_array_get(parts, i), &ret->parts[i]);
 }
@@ -85,27 +85,27 @@ void replay_init(const json_t *line, const struct device *device, struct replay 
 {
     *ret = (struct replay){0};
     read_unit(line, &ret->unit);
-    struct judgement judgement = fit_unit(&ret->unit, device);
+    struct unit_fit fit_result = fit_unit(&ret->unit, device);
     ret->diagnosis = (struct diagnosis){
         .device = device,
         .kernel = report_string(line, "kernel", "symbol"),
         .file = report_string(line, "file", NULL),
         .in_memory = json_is_true(json_object_get(line, "in_memory")),
-        .cause = judgement.cause,
-        .certain = judgement.certain,
-        .unit = judgement.unit,
-        .image = judgement.image,
+        .cause = fit_result.cause,
+        .certain = fit_result.certain,
+        .unit = fit_result.unit,
+        .image = fit_result.image,
         .linked = ret->unit.part_count > 0,
     };
-    if (judgement.cause == CAUSE_NONE && judgement.image && judgement.unit == &ret->unit) {
-        size_t picked = (size_t)(judgement.image - ret->unit.images);
+    if (fit_result.cause == CAUSE_NONE && fit_result.image && fit_result.unit == &ret->unit) {
+        size_t picked = (size_t)(fit_result.image - ret->unit.images);
         const json_t *image = json_array_get(json_object_get(line, "images"), picked);
         if (json_is_false(json_object_get(image, "has_kernel")))
             ret->diagnosis.cause = CAUSE_KERNEL_MISSING;
     }
     if (ret->diagnosis.cause != CAUSE_NONE)
         ret->doubt = doubt_of_misfit(line, ret);
-    else if (!judgement.certain)
+    else if (!fit_result.certain)
         ret->doubt = "no sure rule says whether these images load on this GPU";
 }
 

@@ -106,7 +106,7 @@ static unsigned causes_by_library(const char *text)
             start--;
         char name[64];
         string_copy(name, sizeof name, start, (size_t)(end - start));
-        if (supplier_is_essential(name))
+        if (cuda_library_is_essential(name))
             causes |= string_starts(name, "libcuda.") ? C(DRIVER_MISSING) : C(RUNTIME_MISSING);
     }
     return causes;

@@ -45,11 +45,11 @@ void diagnosis_conclude(struct diagnosis *d, struct unit *unit)
     d->image = NULL;
     d->linked = unit && unit->part_count;
     if (unit && d->device) {
-        struct judgement judgement = fit_unit_inspecting(unit, d->device);
-        d->cause = judgement.cause;
-        d->certain = judgement.certain;
-        d->unit = judgement.unit;
-        d->image = judgement.image;
+        struct unit_fit fit_result = fit_unit_inspecting(unit, d->device);
+        d->cause = fit_result.cause;
+        d->certain = fit_result.certain;
+        d->unit = fit_result.unit;
+        d->image = fit_result.image;
     } else if (unit && unit->damage) {
         d->cause = CAUSE_IMAGE_CORRUPT;
     }
@@ -120,12 +120,12 @@ static enum cause next_in_unit(struct diagnosis *next, struct device *device)
         device->jit_disabled = false;
     else
         device->jit_forced = false;
-    struct judgement judgement = fit_unit(next->unit, device);
+    struct unit_fit fit_result = fit_unit(next->unit, device);
     next->device = device;
-    next->unit = judgement.unit;
-    next->image = judgement.image;
-    next->certain = judgement.certain;
-    return judgement.cause;
+    next->unit = fit_result.unit;
+    next->image = fit_result.image;
+    next->certain = fit_result.certain;
+    return fit_result.cause;
 }
 
 static enum cause next_cause(struct diagnosis *next, struct device *device)

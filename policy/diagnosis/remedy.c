@@ -67,12 +67,12 @@ static void offer_rebuild(struct choice *choice, unsigned highest, bool guess)
 {
     const struct diagnosis *d = choice->d;
     struct remedy remedy = {.kind = REMEDY_REBUILD, .guess = guess, .highest = highest};
-    remedy.recipe = recipe_for(d->package, d->file, d->uses_torch);
+    remedy.build_flag = build_flag_for(d->package, d->file, d->uses_torch);
     if (!narrow(&remedy, d->device->arch))
         return;
     for (size_t i = 0; i < d->device_count && i < DEVICE_LIMIT; i++)
         remedy.devices |= (uint64_t)narrow(&remedy, d->devices[i].arch) << i;
-    if (remedy.recipe->notation == NOTATION_NONE)
+    if (remedy.build_flag->notation == NOTATION_NONE)
         remedy.kind = REMEDY_OTHER_BUILD;
     offer(choice, remedy);
 }
@@ -83,8 +83,8 @@ static void offer_other_gpus(struct choice *choice)
     /* Of a device link, only the part that fails is at hand. */
     struct remedy remedy = {.kind = REMEDY_OTHER_GPUS, .guess = d->linked};
     for (size_t i = 0; d->unit && i < d->device_count && i < DEVICE_LIMIT; i++) {
-        struct judgement judgement = fit_unit(d->unit, &d->devices[i]);
-        if (d->devices[i].index >= 0 && judgement.cause == CAUSE_NONE && judgement.certain)
+        struct unit_fit fit_result = fit_unit(d->unit, &d->devices[i]);
+        if (d->devices[i].index >= 0 && fit_result.cause == CAUSE_NONE && fit_result.certain)
             remedy.devices |= 1ULL << i;
     }
     if (remedy.devices)
@@ -206,7 +206,7 @@ static void for_shadowed_driver(struct choice *choice)
         d->cause == CAUSE_DRIVER_STUB || driver->kind == DRIVER_COMPAT || driver->other.path;
     if (shadows && driver->library.path)
         offer_kind(choice, REMEDY_DROP_LIBCUDA, !d->certain);
-    if (driver->other.path && driver->other.origin == ORIGIN_ELSEWHERE)
+    if (driver->other.path && driver->other.origin == SEARCH_ELSEWHERE)
         offer(choice, (struct remedy){.kind = REMEDY_ADD_FOLDER, .library = &driver->other});
     const struct release *own = release_of_driver(driver->release);
     if (d->code == ERROR_COMPAT_NOT_SUPPORTED && own)

@@ -42,7 +42,7 @@ struct remedy {
     /* The range of CUDA versions that would do. Either end may be 0, for open. */
     unsigned lowest, highest;
     struct wheel wheel;
-    const struct recipe *recipe;
+    const struct build_flag *build_flag;
     const struct library *library; /* the one to bring onto the path, or to build for */
     uint64_t devices; /* a bit for each of the diagnosis's `devices` to build for or to use */
 };

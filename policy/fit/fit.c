@@ -139,9 +139,9 @@ static enum cause cause_of_no_pick(unsigned seen)
     return above ? CAUSE_DEVICE_TOO_OLD : CAUSE_NONE;
 }
 
-static struct judgement fit_images(const struct unit *unit, const struct device *device)
+static struct unit_fit fit_images(const struct unit *unit, const struct device *device)
 {
-    struct judgement result = {.unit = unit};
+    struct unit_fit result = {.unit = unit};
     unsigned long best = 0;
     unsigned seen = 0;
     for (size_t i = 0; i < unit->image_count; i++) {
@@ -151,11 +151,11 @@ static struct judgement fit_images(const struct unit *unit, const struct device 
         if (rank > best) {
             best = rank;
             result =
-                (struct judgement){cause_of_pick(fit), fit != FIT_PROBABLY, unit, &unit->images[i]};
+                (struct unit_fit){cause_of_pick(fit), fit != FIT_PROBABLY, unit, &unit->images[i]};
         }
     }
     if (unit->damage)
-        return (struct judgement){CAUSE_IMAGE_CORRUPT, true, unit, NULL};
+        return (struct unit_fit){CAUSE_IMAGE_CORRUPT, true, unit, NULL};
     if (!result.image) {
         result.cause = cause_of_no_pick(seen);
         /* Reports conflict on whether desktop 8.x cubins run on Orin. */
@@ -165,16 +165,16 @@ static struct judgement fit_images(const struct unit *unit, const struct device 
     return result;
 }
 
-struct judgement fit_unit(const struct unit *unit, const struct device *device)
+struct unit_fit fit_unit(const struct unit *unit, const struct device *device)
 {
-    struct judgement linked = fit_images(unit, device);
+    struct unit_fit linked = fit_images(unit, device);
     bool relinks = cause_is_arch(linked.cause) || linked.cause == CAUSE_JIT_FORCED ||
                    (unit->image_count == 0 && !unit->damage);
     if (!relinks || unit->part_count == 0)
         return linked;
-    struct judgement relinked = {.certain = true, .unit = unit};
+    struct unit_fit relinked = {.certain = true, .unit = unit};
     for (size_t i = 0; i < unit->part_count; i++) {
-        struct judgement part = fit_images(&unit->parts[i], device);
+        struct unit_fit part = fit_images(&unit->parts[i], device);
         if (part.cause != CAUSE_NONE)
             return part;
         relinked.certain &= part.certain;
@@ -182,9 +182,9 @@ struct judgement fit_unit(const struct unit *unit, const struct device *device)
     return relinked;
 }
 
-struct judgement fit_unit_inspecting(struct unit *unit, const struct device *device)
+struct unit_fit fit_unit_inspecting(struct unit *unit, const struct device *device)
 {
-    struct judgement first = fit_unit(unit, device);
+    struct unit_fit first = fit_unit(unit, device);
     if (!first.image || first.unit != unit)
         return first;
     image_inspect(&unit->source, &unit->images[first.image - unit->images]);

@@ -32,7 +32,7 @@ static inline bool fit_loads(enum fit fit)
 /* Driver rules apply only if the device's driver is known. */
 enum fit fit_image(const struct image *image, const struct device *device);
 
-struct judgement {
+struct unit_fit {
     enum cause cause;          /* CAUSE_NONE if nothing is known to be wrong */
     bool certain;              /* false if it rests on a doubtful rule or an unreadable image */
     const struct unit *unit;   /* the unit itself, or the part of it that cannot be relinked */
@@ -40,7 +40,7 @@ struct judgement {
 };
 
 /* Judges by what has been read so far. */
-struct judgement fit_unit(const struct unit *unit, const struct device *device);
+struct unit_fit fit_unit(const struct unit *unit, const struct device *device);
 
 /* Inspects the picked image first, which reveals damage and too new a toolkit. */
-struct judgement fit_unit_inspecting(struct unit *unit, const struct device *device);
+struct unit_fit fit_unit_inspecting(struct unit *unit, const struct device *device);

@@ -17,16 +17,16 @@ static const char canary[] = ".entry kimgshim_canary() { .reg .b32 %r; add.u32 %
 
 struct work {
     struct ptx_outline outline;
-    struct obstacle *obstacles; /* one per function */
+    struct loss_reason *obstacles; /* one per function */
     enum cut *cuts;
     struct ptx_edit edit;
-    struct attempt *attempt;
+    struct rescue_result *result;
     bool any_rejected;
 };
 
-static struct obstacle obstacle_of(enum loss loss, struct ptx_token instruction)
+static struct loss_reason obstacle_of(enum loss_kind loss, struct ptx_token instruction)
 {
-    struct obstacle obstacle = {.loss = loss};
+    struct loss_reason obstacle = {.loss = loss};
     if (instruction.length)
         string_copy(obstacle.instruction, sizeof obstacle.instruction, instruction.text,
                     instruction.length);
@@ -43,7 +43,7 @@ static bool pass_obstacle(void *context, size_t from, size_t user)
     return true;
 }
 
-static void lose(struct work *work, size_t index, struct obstacle obstacle, enum cut cut)
+static void lose(struct work *work, size_t index, struct loss_reason obstacle, enum cut cut)
 {
     if (work->obstacles[index].loss)
         return;
@@ -82,7 +82,7 @@ static bool next_complaint(struct cursor *log, struct complaint *ret)
     return false;
 }
 
-static void quote(struct obstacle *obstacle, const struct complaint *complaint)
+static void quote(struct loss_reason *obstacle, const struct complaint *complaint)
 {
     string_copy(obstacle->message, sizeof obstacle->message, (const char *)complaint->message.bytes,
                 complaint->message.size);
@@ -98,7 +98,7 @@ static bool blame(struct work *work, const struct complaint *complaint, const en
             complaint->line > function->last_line)
             continue;
         if (!work->obstacles[i].loss) {
-            struct obstacle obstacle = obstacle_of(
+            struct loss_reason obstacle = obstacle_of(
                 LOSS_REJECTED, ptx_instruction_at(&work->outline, function, complaint->line));
             quote(&obstacle, complaint);
             lose(work, i, obstacle, CUT_BODY);
@@ -115,7 +115,7 @@ static bool read_log(struct work *work, const char *messages, enum cut *tried)
 {
     memcpy(tried, work->cuts, work->outline.function_count * sizeof *tried);
     struct cursor log = cursor_over(messages, strlen(messages));
-    struct obstacle stubborn = {0};
+    struct loss_reason stubborn = {0};
     bool progress = false, reached_end = false;
     for (struct complaint complaint; next_complaint(&log, &complaint);) {
         if (complaint.line > work->outline.line_count) {
@@ -128,8 +128,8 @@ static bool read_log(struct work *work, const char *messages, enum cut *tried)
         }
     }
     if (!progress && stubborn.loss) {
-        work->attempt->obstacle = stubborn;
-        work->attempt->plan.refusal = REFUSAL_COMPILER;
+        work->result->obstacle = stubborn;
+        work->result->plan.refusal = REFUSAL_COMPILER;
     }
     return progress;
 }
@@ -144,7 +144,7 @@ static bool cut_what_is_rejected(struct work *work, const struct compiler *compi
         possible = ptx_edit(&work->outline, &work->edit, &text);
         char *messages =
             possible ? compiler->check(compiler->context, text.data, work->edit.target) : NULL;
-        work->attempt->checked = messages != NULL;
+        work->result->checked = messages != NULL;
         again = messages && read_log(work, messages, tried);
         possible &= ptx_outline_spread(&work->outline, pass_obstacle, work);
         free(messages);
@@ -152,7 +152,7 @@ static bool cut_what_is_rejected(struct work *work, const struct compiler *compi
     }
     work->edit.appendix = NULL;
     if (again)
-        work->attempt->plan.refusal = REFUSAL_COMPILER;
+        work->result->plan.refusal = REFUSAL_COMPILER;
     free(tried);
     return possible;
 }
@@ -168,7 +168,7 @@ static void cut_long_parameter_lists(struct work *work)
     for (size_t i = 0; crosses_into_lockstep(work) && i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
         if (function->is_kernel && function->parameter_bytes > OLD_PARAMETER_LIMIT)
-            lose(work, i, (struct obstacle){.loss = LOSS_PARAMETERS}, CUT_PARAMETERS);
+            lose(work, i, (struct loss_reason){.loss = LOSS_PARAMETERS}, CUT_PARAMETERS);
     }
 }
 
@@ -176,14 +176,14 @@ static void cut_long_parameter_lists(struct work *work)
 static bool cut_what_is_unsafe(struct work *work, unsigned allowances)
 {
     /* Nothing can have been compiled out for another GPU if the PTX is for this very one. */
-    bool for_other_gpu = work->outline.header.target.number != work->attempt->arch;
+    bool for_other_gpu = work->outline.header.target.number != work->result->arch;
     for (size_t i = 0; i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
-        bool idle = for_other_gpu && function->is_kernel && !(function->deeds & DEED_EFFECT);
-        if (idle && (function->deeds & DEED_PRINT))
-            lose(work, i, (struct obstacle){.loss = LOSS_PRINT_ONLY}, CUT_BODY);
+        bool idle = for_other_gpu && function->is_kernel && !(function->effects & EFFECT_VISIBLE);
+        if (idle && (function->effects & EFFECT_PRINT))
+            lose(work, i, (struct loss_reason){.loss = LOSS_PRINT_ONLY}, CUT_BODY);
         else if (idle && !(allowances & ALLOW_EMPTY))
-            lose(work, i, (struct obstacle){.loss = LOSS_EMPTY}, CUT_BODY);
+            lose(work, i, (struct loss_reason){.loss = LOSS_EMPTY}, CUT_BODY);
         if (function->warp_sync.length && crosses_into_lockstep(work) &&
             !(allowances & ALLOW_WARP_SYNC))
             lose(work, i, obstacle_of(LOSS_WARP_SYNC, function->warp_sync), CUT_BODY);
@@ -193,46 +193,46 @@ static bool cut_what_is_unsafe(struct work *work, unsigned allowances)
 
 static int by_symbol(const void *left, const void *right)
 {
-    return strcmp(((const struct kernel_fate *)left)->symbol,
-                  ((const struct kernel_fate *)right)->symbol);
+    return strcmp(((const struct kernel_result *)left)->symbol,
+                  ((const struct kernel_result *)right)->symbol);
 }
 
 static bool list_kernels(const struct work *work)
 {
-    struct attempt *attempt = work->attempt;
-    attempt->kernels = calloc(work->outline.function_count + 1, sizeof *attempt->kernels);
+    struct rescue_result *result = work->result;
+    result->kernels = calloc(work->outline.function_count + 1, sizeof *result->kernels);
     bool any_idle = false;
-    for (size_t i = 0; attempt->kernels && i < work->outline.function_count; i++) {
+    for (size_t i = 0; result->kernels && i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
         if (!function->is_kernel || !function->has_body)
             continue;
         char *symbol = strndup(function->name.text, function->name.length);
         if (!symbol)
             break;
-        attempt->kernels[attempt->kernel_count++] =
-            (struct kernel_fate){symbol, work->obstacles[i]};
-        attempt->saved_count += !work->obstacles[i].loss;
+        result->kernels[result->kernel_count++] =
+            (struct kernel_result){symbol, work->obstacles[i]};
+        result->saved_count += !work->obstacles[i].loss;
         any_idle |= work->obstacles[i].loss == LOSS_EMPTY;
     }
-    if (!attempt->kernels)
+    if (!result->kernels)
         return false;
-    qsort(attempt->kernels, attempt->kernel_count, sizeof *attempt->kernels, by_symbol);
+    qsort(result->kernels, result->kernel_count, sizeof *result->kernels, by_symbol);
     /* CUB asks an empty kernel for its attributes, so a unit with one has to load. */
-    if (attempt->kernel_count && !attempt->saved_count && !any_idle && !attempt->plan.refusal)
-        attempt->plan.refusal = REFUSAL_NOTHING_SAVED;
+    if (result->kernel_count && !result->saved_count && !any_idle && !result->plan.refusal)
+        result->plan.refusal = REFUSAL_NOTHING_SAVED;
     size_t expected = 0;
     for (size_t i = 0; i < work->outline.function_count; i++)
         expected += work->outline.functions[i].is_kernel && work->outline.functions[i].has_body;
-    return expected == attempt->kernel_count;
+    return expected == result->kernel_count;
 }
 
 /* A newer compiler loses no kernel, so it is milder than a lower version that does. */
 static bool try_assembling(struct work *work, const struct device *device, unsigned allowances,
                            const struct compiler *compiler)
 {
-    struct attempt *attempt = work->attempt;
-    if (attempt->plan.method != RESCUE_VERSION || !compiler->assemble || device->jit_forced ||
-        !(work->any_rejected || attempt->plan.refusal))
+    struct rescue_result *result = work->result;
+    if (result->plan.method != RESCUE_VERSION || !compiler->assemble || device->jit_forced ||
+        !(work->any_rejected || result->plan.refusal))
         return false;
     struct work fresh = *work;
     size_t count = work->outline.function_count + 1;
@@ -241,15 +241,15 @@ static bool try_assembling(struct work *work, const struct device *device, unsig
     fresh.edit = (struct ptx_edit){work->outline.header.isa, work->edit.target, fresh.cuts, NULL};
     struct arch real = {device->arch, work->edit.target.suffix};
     struct blob text = {0};
-    bool done = fresh.obstacles && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
-                ptx_edit(&fresh.outline, &fresh.edit, &text) &&
-                compiler->assemble(compiler->context, text.data, real, attempt->options.data,
-                                   &attempt->code);
+    bool done =
+        fresh.obstacles && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
+        ptx_edit(&fresh.outline, &fresh.edit, &text) &&
+        compiler->assemble(compiler->context, text.data, real, result->options.data, &result->code);
     if (done) {
         memcpy(work->obstacles, fresh.obstacles, count * sizeof *fresh.obstacles);
-        attempt->plan.method = RESCUE_PTXAS;
-        attempt->plan.refusal = REFUSAL_NONE;
-        attempt->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
+        result->plan.method = RESCUE_PTXAS;
+        result->plan.refusal = REFUSAL_NONE;
+        result->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
     }
     blob_deinit(&text);
     free(fresh.obstacles);
@@ -257,30 +257,30 @@ static bool try_assembling(struct work *work, const struct device *device, unsig
     return done;
 }
 
-static bool salvage_outline(struct work *work, const struct device *device, unsigned allowances,
+static bool compile_outline(struct work *work, const struct device *device, unsigned allowances,
                             const struct compiler *compiler)
 {
-    struct attempt *attempt = work->attempt;
+    struct rescue_result *result = work->result;
     const struct ptx_outline *outline = &work->outline;
     /* The text has the last word: some entries' headers name a higher target than it does. */
-    attempt->from.arch = outline->header.target;
-    attempt->from.isa = outline->header.isa;
-    attempt->to = attempt->from;
-    attempt->to.isa = attempt->plan.isa;
-    if (attempt->to.arch.number > device->arch)
-        attempt->to.arch = (struct arch){.number = device->arch};
-    if (attempt->from.arch.suffix != attempt->to.arch.suffix)
-        attempt->plan.refusal = REFUSAL_SUFFIX;
+    result->from.arch = outline->header.target;
+    result->from.isa = outline->header.isa;
+    result->to = result->from;
+    result->to.isa = result->plan.isa;
+    if (result->to.arch.number > device->arch)
+        result->to.arch = (struct arch){.number = device->arch};
+    if (result->from.arch.suffix != result->to.arch.suffix)
+        result->plan.refusal = REFUSAL_SUFFIX;
     else if (outline->launches_kernels)
-        attempt->plan.refusal = REFUSAL_DEVICE_LAUNCH;
+        result->plan.refusal = REFUSAL_DEVICE_LAUNCH;
     else if (outline->unresolved.length)
-        attempt->plan.refusal = REFUSAL_RELOCATABLE;
-    if (attempt->plan.refusal)
+        result->plan.refusal = REFUSAL_RELOCATABLE;
+    if (result->plan.refusal)
         return true;
 
     work->obstacles = calloc(outline->function_count + 1, sizeof *work->obstacles);
     work->cuts = calloc(outline->function_count + 1, sizeof *work->cuts);
-    work->edit = (struct ptx_edit){attempt->to.isa, attempt->to.arch, work->cuts, NULL};
+    work->edit = (struct ptx_edit){result->to.isa, result->to.arch, work->cuts, NULL};
     if (!work->obstacles || !work->cuts)
         return false;
     cut_long_parameter_lists(work);
@@ -289,26 +289,26 @@ static bool salvage_outline(struct work *work, const struct device *device, unsi
     if (try_assembling(work, device, allowances, compiler))
         return list_kernels(work);
     return cut_what_is_unsafe(work, allowances) && list_kernels(work) &&
-           ptx_edit(outline, &work->edit, &attempt->code);
+           ptx_edit(outline, &work->edit, &result->code);
 }
 
-struct attempt attempt_of_plan(struct rescue_plan plan, const struct device *device)
+struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct device *device)
 {
-    struct attempt attempt = {.plan = plan, .arch = device->arch};
+    struct rescue_result result = {.plan = plan, .arch = device->arch};
     if (plan.image)
-        attempt.from = attempt.to = *plan.image;
-    attempt.plan.image = NULL;
-    return attempt;
+        result.from = result.to = *plan.image;
+    result.plan.image = NULL;
+    return result;
 }
 
-void salvage(const struct unit *unit, const struct device *device, struct rescue_plan plan,
-             unsigned allowances, const struct compiler *compiler, struct attempt *ret)
+void rescue_compile(const struct unit *unit, const struct device *device, struct rescue_plan plan,
+                    unsigned allowances, const struct compiler *compiler, struct rescue_result *ret)
 {
-    *ret = attempt_of_plan(plan, device);
+    *ret = rescue_result_of_plan(plan, device);
     if (!plan.method)
         return;
     struct blob original;
-    struct work work = {.attempt = ret};
+    struct work work = {.result = ret};
     bool done = image_unpack(&unit->source, plan.image, &original) == READ_OK;
     if (plan.method == RESCUE_UNPACK) {
         ret->code = original;
@@ -318,7 +318,7 @@ void salvage(const struct unit *unit, const struct device *device, struct rescue
                source_load(&unit->source, plan.image->options_offset, plan.image->options_size,
                            &ret->options) == READ_OK &&
                ptx_outline_init(original.data, &work.outline) == READ_OK &&
-               salvage_outline(&work, device, allowances, compiler);
+               compile_outline(&work, device, allowances, compiler);
     }
     if (!done)
         ret->plan.refusal = REFUSAL_UNREADABLE;
@@ -330,19 +330,20 @@ void salvage(const struct unit *unit, const struct device *device, struct rescue
     blob_deinit(&original);
 }
 
-void attempt_deinit(struct attempt *attempt)
+void rescue_result_deinit(struct rescue_result *result)
 {
-    for (size_t i = 0; i < attempt->kernel_count; i++)
-        free(attempt->kernels[i].symbol);
-    free(attempt->kernels);
-    blob_deinit(&attempt->code);
-    blob_deinit(&attempt->options);
+    for (size_t i = 0; i < result->kernel_count; i++)
+        free(result->kernels[i].symbol);
+    free(result->kernels);
+    blob_deinit(&result->code);
+    blob_deinit(&result->options);
 }
 
-const struct kernel_fate *attempt_kernel(const struct attempt *attempt, const char *symbol)
+const struct kernel_result *rescue_result_kernel(const struct rescue_result *result,
+                                                 const char *symbol)
 {
-    if (!symbol || !attempt->kernel_count)
+    if (!symbol || !result->kernel_count)
         return NULL;
-    return bsearch(&(struct kernel_fate){.symbol = (char *)symbol}, attempt->kernels,
-                   attempt->kernel_count, sizeof *attempt->kernels, by_symbol);
+    return bsearch(&(struct kernel_result){.symbol = (char *)symbol}, result->kernels,
+                   result->kernel_count, sizeof *result->kernels, by_symbol);
 }

@@ -3,7 +3,7 @@
 
 #include "policy/rescue/plan.h"
 
-enum loss {
+enum loss_kind {
     LOSS_NONE,
     LOSS_REJECTED,   /* by the compiler */
     LOSS_PARAMETERS, /* more than GPUs before sm_70 take */
@@ -12,27 +12,27 @@ enum loss {
     LOSS_PRINT_ONLY,
 };
 
-struct obstacle {
-    enum loss loss;
+struct loss_reason {
+    enum loss_kind loss;
     char instruction[64];
     char message[128]; /* the compiler's */
 };
 
-struct kernel_fate {
+struct kernel_result {
     char *symbol;
-    struct obstacle obstacle;
+    struct loss_reason obstacle;
 };
 
 /* One unit for one architecture. Only `options` may still borrow from the unit. */
-struct attempt {
+struct rescue_result {
     struct rescue_plan plan; /* `image` is cleared */
     unsigned arch;
     struct image from, to; /* of which the kind, the target and the ISA count */
     struct blob code, options;
-    struct kernel_fate *kernels; /* sorted by symbol */
+    struct kernel_result *kernels; /* sorted by symbol */
     size_t kernel_count, saved_count;
-    struct obstacle obstacle; /* for REFUSAL_COMPILER and REFUSAL_UNNAMED_LAUNCHES */
-    bool checked;             /* a compiler has seen the text */
+    struct loss_reason obstacle; /* for REFUSAL_COMPILER and REFUSAL_UNNAMED_LAUNCHES */
+    bool checked;                /* a compiler has seen the text */
 };
 
 struct compiler {
@@ -45,13 +45,15 @@ struct compiler {
 };
 
 /* The outcome is in `ret->plan`, whose method may have changed, or given way to a refusal. */
-void salvage(const struct unit *unit, const struct device *device, struct rescue_plan plan,
-             unsigned allowances, const struct compiler *compiler, struct attempt *ret);
+void rescue_compile(const struct unit *unit, const struct device *device, struct rescue_plan plan,
+                    unsigned allowances, const struct compiler *compiler,
+                    struct rescue_result *ret);
 
 /* An attempt that goes no further than its plan. */
-struct attempt attempt_of_plan(struct rescue_plan plan, const struct device *device);
+struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct device *device);
 
-void attempt_deinit(struct attempt *attempt);
+void rescue_result_deinit(struct rescue_result *result);
 
 /* NULL if the attempt knows no such kernel. */
-const struct kernel_fate *attempt_kernel(const struct attempt *attempt, const char *symbol);
+const struct kernel_result *rescue_result_kernel(const struct rescue_result *result,
+                                                 const char *symbol);

@@ -116,18 +116,18 @@ static unsigned virtual_arch_of(const struct image *image)
 {
     unsigned arch = image->kind == IMAGE_CUBIN && image->virtual_arch ? image->virtual_arch
                                                                       : image->arch.number;
-    return arch < CENSUS_ARCH_LIMIT ? arch : 0;
+    return arch < VIRTUAL_ARCH_LIMIT ? arch : 0;
 }
 
 struct rescue_plan rescue_plan(const struct unit *unit, const struct device *device)
 {
-    struct judgement judgement = fit_unit(unit, device);
-    struct rescue_plan plan = {.cause = judgement.cause};
-    const struct image *picked = judgement.image;
+    struct unit_fit fit_result = fit_unit(unit, device);
+    struct rescue_plan plan = {.cause = fit_result.cause};
+    const struct image *picked = fit_result.image;
     /* A unit that might load by itself is left to the driver. */
-    if (judgement.cause == CAUSE_NONE || !judgement.certain)
+    if (fit_result.cause == CAUSE_NONE || !fit_result.certain)
         return plan;
-    if (judgement.cause == CAUSE_JIT_FORCED)
+    if (fit_result.cause == CAUSE_JIT_FORCED)
         return refuse(plan, REFUSAL_JIT_FORCED);
     if (unit->part_count)
         return refuse(plan, REFUSAL_RELOCATABLE);
@@ -156,45 +156,45 @@ static const struct image *plain_ptx(const struct unit *unit, unsigned arch)
     return NULL;
 }
 
-void census_add(struct census *census, struct unit *unit, const struct device *device)
+void arch_counts_add(struct arch_counts *counts, struct unit *unit, const struct device *device)
 {
-    struct judgement judgement = fit_unit_inspecting(unit, device);
+    struct unit_fit fit_result = fit_unit_inspecting(unit, device);
     struct rescue_plan plan = rescue_plan(unit, device);
     if (plan.method && plan.changes_virtual_arch) {
-        census->needy[virtual_arch_of(plan.image)]++;
+        counts->needy[virtual_arch_of(plan.image)]++;
         return;
     }
-    if (plan.refusal || !judgement.image || unit_has_kernels(unit) == ANSWER_NO)
+    if (plan.refusal || !fit_result.image || unit_has_kernels(unit) == ANSWER_NO)
         return;
-    unsigned own = virtual_arch_of(judgement.image);
-    census->native[own]++;
-    census->native_total++;
-    for (unsigned arch = 0; arch < CENSUS_ARCH_LIMIT; arch++)
-        census->coverage[arch] += arch == own || plain_ptx(unit, arch);
+    unsigned own = virtual_arch_of(fit_result.image);
+    counts->native[own]++;
+    counts->native_total++;
+    for (unsigned arch = 0; arch < VIRTUAL_ARCH_LIMIT; arch++)
+        counts->coverage[arch] += arch == own || plain_ptx(unit, arch);
 }
 
 /* The PTX that most units to be rescued would use; `otherwise` if there are none. */
-static unsigned common_arch(const struct census *census, unsigned otherwise)
+static unsigned common_arch(const struct arch_counts *counts, unsigned otherwise)
 {
     unsigned common = 0;
-    for (unsigned arch = 1; arch < CENSUS_ARCH_LIMIT; arch++) {
-        if (census->needy[arch] > census->needy[common])
+    for (unsigned arch = 1; arch < VIRTUAL_ARCH_LIMIT; arch++) {
+        if (counts->needy[arch] > counts->needy[common])
             common = arch;
     }
     return common ? common : otherwise;
 }
 
 struct rescue_plan rescue_plan_in_file(const struct unit *unit, const struct device *device,
-                                       const struct census *census, bool counted_as_native,
+                                       const struct arch_counts *counts, bool counted_as_native,
                                        unsigned allowances)
 {
     struct rescue_plan plan = rescue_plan(unit, device);
     bool needy = plan.method && plan.changes_virtual_arch;
-    unsigned common = common_arch(census, needy ? virtual_arch_of(plan.image) : 0);
+    unsigned common = common_arch(counts, needy ? virtual_arch_of(plan.image) : 0);
     if (plan.refusal || !common)
         return plan;
-    bool mixed = census->native_total - census->native[common] > (needy && counted_as_native);
-    bool replaceable = !counted_as_native && census->coverage[common] == census->native_total;
+    bool mixed = counts->native_total - counts->native[common] > (needy && counted_as_native);
+    bool replaceable = !counted_as_native && counts->coverage[common] == counts->native_total;
     bool replacing = mixed && replaceable && (allowances & ALLOW_REPLACE);
     const struct image *ptx = plain_ptx(unit, common);
     if (needy && virtual_arch_of(plan.image) != common && !ptx)

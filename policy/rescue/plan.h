@@ -63,20 +63,20 @@ struct rescue_plan rescue_plan(const struct unit *unit, const struct device *dev
  * CUB and Thrust ask one kernel for its virtual architecture and choose all launch shapes in a
  * host file by the answer, so all of a file's units must end up with the same one.
  */
-#define CENSUS_ARCH_LIMIT 256
-struct census {
-    unsigned needy[CENSUS_ARCH_LIMIT];    /* units to rescue, by the PTX that they would use */
-    unsigned native[CENSUS_ARCH_LIMIT];   /* units with kernels that run as they are */
-    unsigned coverage[CENSUS_ARCH_LIMIT]; /* of those, how many have or could have this one */
+#define VIRTUAL_ARCH_LIMIT 256
+struct arch_counts {
+    unsigned needy[VIRTUAL_ARCH_LIMIT];    /* units to rescue, by the PTX that they would use */
+    unsigned native[VIRTUAL_ARCH_LIMIT];   /* units with kernels that run as they are */
+    unsigned coverage[VIRTUAL_ARCH_LIMIT]; /* of those, how many have or could have this one */
     unsigned native_total;
 };
 
-void census_add(struct census *census, struct unit *unit, const struct device *device);
+void arch_counts_add(struct arch_counts *counts, struct unit *unit, const struct device *device);
 
 /*
- * The plan for a unit of the file that `census` describes. It may replace a unit that would have
+ * The plan for a unit of the file that `counts` describes. It may replace a unit that would have
  * loaded. `counted_as_native` is for a cubin that the driver refused against all evidence.
  */
 struct rescue_plan rescue_plan_in_file(const struct unit *unit, const struct device *device,
-                                       const struct census *census, bool counted_as_native,
+                                       const struct arch_counts *counts, bool counted_as_native,
                                        unsigned allowances);

@@ -12,7 +12,7 @@
 
 /* The first row that matches counts. From each project's build files and documentation. */
 // clang-format off
-static const struct recipe recipes[] = {
+static const struct build_flag build_flags[] = {
     {"", CLOSED_FILES, NOTATION_NONE, "", "", ""},
     {"", "libnccl*", NOTATION_GENCODE, " ", "make src.build NVCC_GENCODE=\"", "\""},
     {"flash[-_]attn", "flash_attn*", NOTATION_NUMBER, ";",
@@ -34,11 +34,11 @@ static const struct recipe recipes[] = {
      "TORCH_CUDA_ARCH_LIST=\"", "\""},
 };
 
-static const struct recipe hermetic_tensorflow =
+static const struct build_flag hermetic_tensorflow =
     {"", "", NOTATION_SM, ",", "--repo_env HERMETIC_CUDA_COMPUTE_CAPABILITIES=\"", "\""};
-static const struct recipe plain_nvcc = {"", "", NOTATION_GENCODE, " ", "nvcc ", ""};
+static const struct build_flag plain_nvcc = {"", "", NOTATION_GENCODE, " ", "nvcc ", ""};
 
-static const struct supplier suppliers[] = {
+static const struct cuda_library suppliers[] = {
     {"libcudart.so.9.2",  "",                          "cudatoolkit=9.2"},
     {"libcudart.so.10.0", "",                          "cudatoolkit=10.0"},
     {"libcudart.so.10.1", "",                          "cudatoolkit=10.1"},
@@ -84,24 +84,26 @@ static bool matches(const char *patterns, const char *name)
 }
 
 /* TensorFlow has built with a hermetic CUDA since 2.18. */
-static const struct recipe *for_version(const struct recipe *recipe, const struct package *package)
+static const struct build_flag *for_version(const struct build_flag *build_flag,
+                                            const struct package *package)
 {
-    bool hermetic = package && string_starts(recipe->before, "TF_CUDA") &&
+    bool hermetic = package && string_starts(build_flag->before, "TF_CUDA") &&
                     matches("2.1[89].* 2.[2-9][0-9].* [3-9].*", package->version);
-    return hermetic ? &hermetic_tensorflow : recipe;
+    return hermetic ? &hermetic_tensorflow : build_flag;
 }
 
-const struct recipe *recipe_for(const struct package *package, const char *file, bool uses_torch)
+const struct build_flag *build_flag_for(const struct package *package, const char *file,
+                                        bool uses_torch)
 {
-    for (size_t i = 0; i < sizeof recipes / sizeof *recipes; i++) {
-        if ((file && matches(recipes[i].files, path_name(file))) ||
-            (package && matches(recipes[i].packages, package->name)))
-            return for_version(&recipes[i], package);
+    for (size_t i = 0; i < sizeof build_flags / sizeof *build_flags; i++) {
+        if ((file && matches(build_flags[i].files, path_name(file))) ||
+            (package && matches(build_flags[i].packages, package->name)))
+            return for_version(&build_flags[i], package);
     }
-    return uses_torch ? recipe_for(NULL, "libtorch.so", false) : &plain_nvcc;
+    return uses_torch ? build_flag_for(NULL, "libtorch.so", false) : &plain_nvcc;
 }
 
-const struct supplier *supplier_of(const char *library)
+const struct cuda_library *cuda_library_of(const char *library)
 {
     for (size_t i = 0; i < sizeof suppliers / sizeof *suppliers; i++) {
         if (strcmp(suppliers[i].library, library) == 0)
@@ -110,7 +112,7 @@ const struct supplier *supplier_of(const char *library)
     return NULL;
 }
 
-bool supplier_is_essential(const char *library)
+bool cuda_library_is_essential(const char *library)
 {
     return matches(essential, library);
 }

@@ -14,7 +14,7 @@ enum notation {
 };
 
 /* The setting is `before`, the architectures with `separator` between them, and `after`. */
-struct recipe {
+struct build_flag {
     char packages[96], files[160]; /* shell patterns with spaces between them */
     enum notation notation;
     char separator[2];
@@ -22,15 +22,16 @@ struct recipe {
 };
 
 /* Either argument may be NULL. If nothing better is known, the recipe is nvcc's own flag. */
-const struct recipe *recipe_for(const struct package *package, const char *file, bool uses_torch);
+const struct build_flag *build_flag_for(const struct package *package, const char *file,
+                                        bool uses_torch);
 
-struct supplier {
+struct cuda_library {
     char library[24];
     char pip[32], conda[24]; /* what to ask each for; "" if it has none */
 };
 
 /* NULL if the table lacks the library, which is given by its soname. */
-const struct supplier *supplier_of(const char *library);
+const struct cuda_library *cuda_library_of(const char *library);
 
 /* Whether a program cannot compute without the library that has this file name. */
-bool supplier_is_essential(const char *library);
+bool cuda_library_is_essential(const char *library);

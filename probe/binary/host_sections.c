@@ -7,7 +7,7 @@
 #include <elf.h>
 
 struct walk {
-    region_visitor *visit;
+    section_visitor *visit;
     void *context;
     const char **why;
     uint64_t unvisited; /* bytes of the file */
@@ -40,7 +40,7 @@ static enum read_result damaged(struct walk *walk, const char *why)
 }
 
 /* Sections that all lay over the same bytes would have them read as many times. */
-static enum read_result visit_section(struct walk *walk, const struct region *region)
+static enum read_result visit_section(struct walk *walk, const struct host_section *region)
 {
     if (region->bytes.size > walk->unvisited)
         return damaged(walk, "its sections overlap");
@@ -50,7 +50,7 @@ static enum read_result visit_section(struct walk *walk, const struct region *re
 
 static enum read_result visit_whole(struct walk *walk, const struct source *file, bool linked)
 {
-    struct region region = {*file, "", PLACE_ELSEWHERE, linked, false};
+    struct host_section region = {*file, "", PLACE_ELSEWHERE, linked, false};
     return walk->visit(walk->context, &region);
 }
 
@@ -70,13 +70,13 @@ static enum read_result walk_elf_sections(struct walk *walk, const struct elf *e
     enum read_result result = READ_OK;
     for (uint32_t i = 0; result == READ_OK && i < elf->section_count; i++) {
         struct elf_section section = elf_section_at(elf, i);
-        struct region region = {.section = section.name, .place = place_of(section.name)};
+        struct host_section region = {.section = section.name, .place = place_of(section.name)};
         if (section.type == SHT_NULL || section.type == SHT_NOBITS || section.size == 0)
             continue;
         if (!source_slice(&elf->source, section.offset, section.size, &region.bytes))
             return damaged(walk, "it is cut off: a section lies beyond its end");
         region.linked = elf->type != ET_REL;
-        region.spent = has_fatbin && region.place == PLACE_RELOCATABLE;
+        region.already_linked = has_fatbin && region.place == PLACE_RELOCATABLE;
         if (section.type == SHT_PROGBITS &&
             (region.place != PLACE_ELSEWHERE || holds_data(&section)))
             result = visit_section(walk, &region);
@@ -110,13 +110,13 @@ static enum read_result walk_pe(struct walk *walk, const struct pe *pe)
     for (uint16_t i = 0; result == READ_OK && i < pe->section_count; i++) {
         if (!pe_section_at(pe, i, &section))
             return READ_FAILED;
-        struct region region = {.section = section.name, .place = place_of(section.name)};
+        struct host_section region = {.section = section.name, .place = place_of(section.name)};
         if (section.size == 0)
             continue;
         if (!source_slice(&pe->source, section.offset, section.size, &region.bytes))
             return damaged(walk, "it is cut off: a section lies beyond its end");
         region.linked = true;
-        region.spent = has_fatbin && region.place == PLACE_RELOCATABLE;
+        region.already_linked = has_fatbin && region.place == PLACE_RELOCATABLE;
         if (!section.executable)
             result = visit_section(walk, &region);
     }
@@ -168,8 +168,8 @@ static enum read_result walk_library(struct walk *walk, const struct source *fil
     return result;
 }
 
-enum read_result region_each(const struct source *file, region_visitor *visit, void *context,
-                             const char **why_ret)
+enum read_result host_sections_each(const struct source *file, section_visitor *visit,
+                                    void *context, const char **why_ret)
 {
     struct walk walk = {visit, context, why_ret, file->size};
     if (elf_has_magic(file))

@@ -9,20 +9,20 @@ enum unit_place {
     PLACE_ELSEWHERE,   /* data that the program hands to the driver itself */
 };
 
-struct region {
+struct host_section {
     struct source bytes;
     const char *section; /* "" for a file that has no sections */
     enum unit_place place;
-    bool linked; /* it is in an executable or a shared library */
-    bool spent;  /* relocatable code beside the .nv_fatbin that a device link made of it */
+    bool linked;         /* it is in an executable or a shared library */
+    bool already_linked; /* relocatable code beside the .nv_fatbin that a device link made of it */
 };
 
 /* Anything but READ_OK ends the walk and becomes its result. */
-typedef enum read_result region_visitor(void *context, const struct region *region);
+typedef enum read_result section_visitor(void *context, const struct host_section *region);
 
 /*
  * Sets `*why_ret` to a static phrase if the file's own structure is damaged or opaque.
  * A file of any other format is one region.
  */
-enum read_result region_each(const struct source *file, region_visitor *visit, void *context,
-                             const char **why_ret);
+enum read_result host_sections_each(const struct source *file, section_visitor *visit,
+                                    void *context, const char **why_ret);

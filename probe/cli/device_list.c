@@ -79,7 +79,7 @@ static void copy_trimmed(const char *text, size_t length, char ret[CELL_SIZE])
 
 static bool refuse(const char *word, struct device_error *error)
 {
-    error->trouble = DEVICE_NOT_UNDERSTOOD;
+    error->error = DEVICE_NOT_UNDERSTOOD;
     copy_trimmed(word, strlen(word), error->word);
     return false;
 }
@@ -90,8 +90,8 @@ static bool add(struct device_list *list, const char *name, unsigned arch,
     struct device device = {.index = -1, .arch = arch};
     copy_trimmed(name, strlen(name), device.name);
     if (!device_list_add(list, &device))
-        error->trouble = DEVICE_TOO_MANY;
-    return error->trouble == DEVICE_FINE;
+        error->error = DEVICE_TOO_MANY;
+    return error->error == DEVICE_FINE;
 }
 
 /* Tries `text` whole, and only then cut at the first of `separators`: "8,6" is one GPU. */
@@ -133,13 +133,13 @@ static bool commit(struct device_list *list, const struct device_list *read,
                    struct device_error *error)
 {
     struct device_list merged = *list;
-    if (error->trouble == DEVICE_FINE && read->count == 0)
-        error->trouble = DEVICE_NONE_GIVEN;
-    for (size_t i = 0; error->trouble == DEVICE_FINE && i < read->count; i++)
+    if (error->error == DEVICE_FINE && read->count == 0)
+        error->error = DEVICE_NONE_GIVEN;
+    for (size_t i = 0; error->error == DEVICE_FINE && i < read->count; i++)
         add(&merged, read->devices[i].name, read->devices[i].arch, error);
-    if (error->trouble == DEVICE_FINE)
+    if (error->error == DEVICE_FINE)
         *list = merged;
-    return error->trouble == DEVICE_FINE;
+    return error->error == DEVICE_FINE;
 }
 
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret)
@@ -311,14 +311,14 @@ bool device_list_add_table(struct device_list *list, struct cursor bytes, struct
     table.bytes = bytes;
     struct device_list read = {0};
     bool headed = false;
-    while (next_line(&table) && !(headed && ret->trouble != DEVICE_FINE)) {
+    while (next_line(&table) && !(headed && ret->error != DEVICE_FINE)) {
         if (is_blank(table.line))
             continue;
         if (read_header(&table)) {
             /* What was not understood above the first header was a title. */
             *ret = (struct device_error){0};
             headed = true;
-        } else if (ret->trouble == DEVICE_FINE && !read_row(&read, &table, ret)) {
+        } else if (ret->error == DEVICE_FINE && !read_row(&read, &table, ret)) {
             ret->line = table.line_number;
             headed |= read.count > 0;
         }

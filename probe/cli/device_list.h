@@ -18,7 +18,7 @@ enum device_trouble {
 };
 
 struct device_error {
-    enum device_trouble trouble;
+    enum device_trouble error;
     size_t line; /* in a table, from 1 */
     char word[128];
 };

@@ -33,12 +33,12 @@ static struct record_line *find_line(struct record_line *table, const char *key,
 /* Takes over `key`. False if it was there already. */
 static bool add_line(struct record_line **table, char *key, const char *record)
 {
-    if (find_line(*table, must(key), strlen(key))) {
+    if (find_line(*table, or_exit(key), strlen(key))) {
         free(key);
         return false;
     }
-    struct record_line *line = MUST_NEW(struct record_line);
-    *line = (struct record_line){.key = key, .record = record ? must(strdup(record)) : NULL};
+    struct record_line *line = NEW_OR_EXIT(struct record_line);
+    *line = (struct record_line){.key = key, .record = record ? or_exit(strdup(record)) : NULL};
     HASH_ADD_KEYPTR(hh, *table, key, strlen(key), line);
     return true;
 }
@@ -75,15 +75,15 @@ static bool note_path(void *context, const char *path, size_t length)
     const struct reading *reading = context;
     const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
     if (find_line(reading->records->names, name, length - (size_t)(name - path)))
-        add_line(&reading->records->paths, path_printf("%s%.*s", reading->start, (int)length, path),
-                 reading->record);
+        add_line(&reading->records->paths,
+                 string_printf("%s%.*s", reading->start, (int)length, path), reading->record);
     return true;
 }
 
 /* Takes over `key`. */
 static const char *record_of(const struct records *records, char *key)
 {
-    const struct record_line *line = find_line(records->paths, must(key), strlen(key));
+    const struct record_line *line = find_line(records->paths, or_exit(key), strlen(key));
     free(key);
     return line ? line->record : NULL;
 }
@@ -104,14 +104,14 @@ static char *find_record(void *context, const struct record_kind *kind, const ch
                          const char *path)
 {
     struct reading reading = {.records = context, .kind = kind};
-    reading.start = must(path_printf("%d%s\n", kind->manager, root));
-    reading.folder = must(path_printf("%s/%s", root, kind->folder));
+    reading.start = or_exit(string_printf("%d%s\n", kind->manager, root));
+    reading.folder = or_exit(string_printf("%s/%s", root, kind->folder));
     if (add_line(&reading.records->paths, strdup(reading.start), NULL))
         folder_each(reading.folder, read_record, &reading);
-    const char *record = record_of(context, path_printf("%s%s", reading.start, path + 1));
+    const char *record = record_of(context, string_printf("%s%s", reading.start, path + 1));
     free(reading.start);
     free(reading.folder);
-    return record ? must(strdup(record)) : NULL;
+    return record ? or_exit(strdup(record)) : NULL;
 }
 
 bool records_find_on_disk(struct records *records, const char *path, struct package *ret)
@@ -148,7 +148,7 @@ void records_add(struct records *records, const char *path, const char *text)
         if (!end)
             continue;
         struct reading reading = {.records = records, .record = path};
-        reading.start = must(path_printf("%d%.*s", kind->manager, (int)(end - path), path));
+        reading.start = or_exit(string_printf("%d%.*s", kind->manager, (int)(end - path), path));
         package_each_listed(kind->manager, text, note_path, &reading);
         free(reading.start);
     }
@@ -157,14 +157,14 @@ void records_add(struct records *records, const char *path, const char *text)
 bool records_find(const struct records *records, const char *path, struct package *ret)
 {
     for (const struct kind *kind = kinds; kind < kinds + KIND_COUNT; kind++) {
-        const char *record = record_of(records, path_printf("%d%s", kind->manager, path));
+        const char *record = record_of(records, string_printf("%d%s", kind->manager, path));
         if (!record)
             continue;
         if (kind->manager == MANAGER_DPKG) {
             package_of_dpkg_list(path_name(record), records->dpkg_status, ret);
             return true;
         }
-        char *name = must(kind->manager == MANAGER_PIP ? path_folder(record) : strdup(record));
+        char *name = or_exit(kind->manager == MANAGER_PIP ? path_folder(record) : strdup(record));
         bool named = package_of_name(name, ret);
         free(name);
         return named;

@@ -29,11 +29,11 @@ static bool is_executable(const char *path)
 static char *find(const char *name)
 {
     if (strchr(name, '/'))
-        return is_executable(name) ? must(strdup(name)) : NULL;
+        return is_executable(name) ? or_exit(strdup(name)) : NULL;
     const char *folders = getenv("PATH");
     for (folders = folders ? folders : "/bin:/usr/bin";; folders++) {
         int length = (int)strcspn(folders, ":");
-        char *path = must(path_printf("%.*s%s/%s", length, folders, length ? "" : ".", name));
+        char *path = or_exit(string_printf("%.*s%s/%s", length, folders, length ? "" : ".", name));
         if (is_executable(path))
             return path;
         free(path);
@@ -157,7 +157,7 @@ void program_each_library(const struct program *program,
     posix_spawn_file_actions_destroy(&actions);
     free(real);
     close(ends[1]);
-    FILE *listing = must(fdopen(ends[0], "r"));
+    FILE *listing = or_exit(fdopen(ends[0], "r"));
     read_listing(listing, visit, context);
     fclose(listing);
     if (!error)
@@ -165,7 +165,7 @@ void program_each_library(const struct program *program,
 }
 
 struct need {
-    const char *askers[2];
+    const char *rpath_files[2];
     bool (*matters)(const char *name);
 };
 
@@ -176,7 +176,7 @@ static bool is_missing(const void *context, const char *name)
     if (!need->matters(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
         return false;
     struct library library;
-    bool found = library_find(name, need->askers, &library);
+    bool found = library_find(name, need->rpath_files, &library);
     library_deinit(&library);
     return !found;
 }

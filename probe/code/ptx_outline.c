@@ -145,13 +145,13 @@ static void read_body(struct reader *r, size_t index)
             return;
         /* Only an indirect call needs a prototype or a list of targets. */
         if (at(r, ".callprototype") || at(r, ".calltargets"))
-            function->deeds |= DEED_EFFECT;
+            function->effects |= EFFECT_VISIBLE;
         if (first != '_' && first != '$' && (uint8_t)((first | 0x20) - 'a') >= 26)
             continue;
         if (!function->warp_sync.length && depends_on_warp_scheduling(r->token))
             function->warp_sync = r->token;
-        if (!(function->deeds & DEED_EFFECT) && has_effect(r))
-            function->deeds |= DEED_EFFECT;
+        if (!(function->effects & EFFECT_VISIBLE) && has_effect(r))
+            function->effects |= EFFECT_VISIBLE;
         const struct name *used = contains(r->token, ".") ? NULL : find_name(r, r->token);
         if (used)
             add_user(r, &r->outline->functions[used->index], index);
@@ -256,7 +256,7 @@ static void resolve(struct ptx_outline *outline, const struct name *name)
     struct ptx_token word = function->name;
     if (function->has_body)
         return;
-    function->deeds = ptx_token_is(word, "vprintf") ? DEED_PRINT : DEED_EFFECT;
+    function->effects = ptx_token_is(word, "vprintf") ? EFFECT_PRINT : EFFECT_VISIBLE;
     if (contains(word, "LaunchDevice") || contains(word, "GetParameterBuffer"))
         outline->launches_kernels = true;
     if (name->external && function->user_count && !ptx_token_is(word, "vprintf") &&
@@ -297,8 +297,8 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
 static bool pass_deeds(void *context, size_t from, size_t user)
 {
     struct ptx_function *functions = context;
-    unsigned news = functions[from].deeds & ~functions[user].deeds;
-    functions[user].deeds |= news;
+    unsigned news = functions[from].effects & ~functions[user].effects;
+    functions[user].effects |= news;
     return news != 0;
 }
 

@@ -3,9 +3,10 @@
 
 #include "probe/code/ptx.h"
 
-enum ptx_deed {
-    DEED_EFFECT = 1, /* writes memory that outlives the kernel, traps, or calls something unknown */
-    DEED_PRINT = 2,
+enum ptx_effect {
+    EFFECT_VISIBLE =
+        1, /* writes memory that outlives the kernel, traps, or calls something unknown */
+    EFFECT_PRINT = 2,
 };
 
 struct ptx_function {
@@ -15,7 +16,7 @@ struct ptx_function {
     size_t start, name_end, parameters_end, body_start, end;
     size_t first_line, last_line; /* counted from 1 */
     size_t parameter_bytes;
-    unsigned deeds; /* its own and those of all that it uses */
+    unsigned effects; /* its own and those of all that it uses */
     /* Its first own instruction that depends on how the threads of a warp are scheduled. */
     struct ptx_token warp_sync;
     /* The functions that call it or take its address, as indices. */

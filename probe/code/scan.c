@@ -10,7 +10,7 @@ struct scan {
     unsigned scope;
     scan_visitor *visit;
     void *context;
-    const struct region *region;
+    const struct host_section *region;
     const char **why;
     uint64_t work_left; /* for all searches in the file */
     bool ended;
@@ -65,7 +65,7 @@ static enum read_result walk_containers(struct scan *scan, const struct source *
     return READ_OK;
 }
 
-static enum read_result scan_region(void *context, const struct region *region)
+static enum read_result scan_region(void *context, const struct host_section *region)
 {
     struct scan *scan = context;
     scan->region = region;
@@ -103,11 +103,11 @@ enum read_result scan_file(const struct source *file, unsigned scope, scan_visit
                            void *context, const char **why_ret)
 {
     *why_ret = NULL;
-    struct region whole = {.bytes = *file, .section = "", .place = PLACE_FATBIN};
+    struct host_section whole = {.bytes = *file, .section = "", .place = PLACE_FATBIN};
     struct scan scan = {scope, visit, context, &whole, why_ret, search_allowance(file->size),
                         false};
     enum read_result result = filetype_of_source(file) == FILE_HOST
-                                  ? region_each(file, scan_region, &scan, why_ret)
+                                  ? host_sections_each(file, scan_region, &scan, why_ret)
                                   : scan_device_file(&scan, file);
     if (result == READ_FAILED)
         *why_ret = "reading it failed, or memory ran out";
@@ -119,7 +119,7 @@ struct by_place {
     void *context;
 };
 
-static bool visit_by_place(void *context, struct unit *unit, const struct region *region)
+static bool visit_by_place(void *context, struct unit *unit, const struct host_section *region)
 {
     const struct by_place *inner = context;
     return inner->visit(inner->context, unit, region->place);

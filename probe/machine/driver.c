@@ -83,10 +83,10 @@ static bool has_part(const struct driver *driver, const char *name)
     /* This one goes by the driver's release and has no soname link. */
     bool versioned = string_ends(name, ".so");
     char *file =
-        path_printf("%s%s%s", name, versioned ? "." : "", versioned ? driver->release : "");
+        string_printf("%s%s%s", name, versioned ? "." : "", versioned ? driver->release : "");
     struct library found = {0};
-    const char *askers[] = {driver->library.path, NULL};
-    bool present = !file || library_find(file, askers, &found);
+    const char *rpath_files[] = {driver->library.path, NULL};
+    bool present = !file || library_find(file, rpath_files, &found);
     library_deinit(&found);
     free(file);
     return present;
@@ -113,16 +113,16 @@ static enum container_kind find_container(void)
     return path_exists("", ".dockerenv") ? CONTAINER_DOCKER : CONTAINER_NONE;
 }
 
-bool driver_init(const char *loaded, library_askers askers, struct driver *ret)
+bool driver_init(const char *loaded, rpath_file_list rpath_files, struct driver *ret)
 {
     *ret = (struct driver){.container = find_container(), .wsl = path_exists("/dev", "dxg")};
     ret->library_path = getenv("LD_LIBRARY_PATH");
     read_module(ret);
-    if (loaded && !library_trace(loaded, askers, &ret->library))
+    if (loaded && !library_trace(loaded, rpath_files, &ret->library))
         return false;
-    if (loaded || library_find(DRIVER_SONAME, askers, &ret->library))
+    if (loaded || library_find(DRIVER_SONAME, rpath_files, &ret->library))
         ret->kind = classify(ret->library.path, ret->release, sizeof ret->release);
-    library_each(DRIVER_SONAME, askers, keep_other, ret);
+    library_each(DRIVER_SONAME, rpath_files, keep_other, ret);
     /* Under WSL they lie in Windows' driver store, where libcuda finds them by itself. */
     if (!ret->wsl && (ret->kind == DRIVER_HOST || ret->kind == DRIVER_COMPAT))
         find_parts(ret);
@@ -167,7 +167,7 @@ struct models {
 static bool read_model(void *context, const char *bus)
 {
     const struct models *models = context;
-    char *name = path_printf("%s/information", bus);
+    char *name = string_printf("%s/information", bus);
     char *text = name ? file_read(models->folder, name, NULL) : NULL;
     if (text && string_starts(text, "Model:")) {
         text[strcspn(text, "\n")] = 0;
@@ -181,7 +181,7 @@ static bool read_model(void *context, const char *bus)
 
 void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context)
 {
-    struct models models = {path_printf("%s/gpus", module_folder()), visit, context};
+    struct models models = {string_printf("%s/gpus", module_folder()), visit, context};
     if (models.folder)
         folder_each(models.folder, read_model, &models);
     free(models.folder);
@@ -209,12 +209,13 @@ static bool keep_version(void *context, const struct library *library)
     return true;
 }
 
-void library_versions_init(const char *name, library_askers askers, struct library_versions *ret)
+void library_versions_init(const char *name, rpath_file_list rpath_files,
+                           struct library_versions *ret)
 {
     *ret = (struct library_versions){0};
-    char *pattern = path_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
+    char *pattern = string_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
     if (pattern)
-        library_each(pattern, askers, keep_version, ret);
+        library_each(pattern, rpath_files, keep_version, ret);
     free(pattern);
 }
 

@@ -47,7 +47,7 @@ struct driver {
  * Reads files only. `loaded` is the path of this process's libcuda, or NULL to find the one that
  * the loader would take. False if memory ran out; `ret` is safe to deinit whatever the result.
  */
-bool driver_init(const char *loaded, library_askers askers, struct driver *ret);
+bool driver_init(const char *loaded, rpath_file_list rpath_files, struct driver *ret);
 void driver_deinit(struct driver *driver);
 
 /* What the folder's name says of the libcuda at `path`. Links are not followed. */
@@ -68,7 +68,8 @@ struct library_versions {
     size_t count;
 };
 
-void library_versions_init(const char *name, library_askers askers, struct library_versions *ret);
+void library_versions_init(const char *name, rpath_file_list rpath_files,
+                           struct library_versions *ret);
 void library_versions_deinit(struct library_versions *versions);
 
 /* This machine as its driver describes it. */

@@ -52,15 +52,15 @@ void library_deinit(struct library *library)
 {
     free(library->path);
     free(library->entry);
-    free(library->holder);
+    free(library->rpath_owner);
     *library = (struct library){0};
 }
 
 bool library_copy(const struct library *library, struct library *ret)
 {
     *ret = (struct library){strdup(library->path), library->origin, strdup(library->entry),
-                            library->holder ? strdup(library->holder) : NULL};
-    if (ret->path && ret->entry && !ret->holder == !library->holder)
+                            library->rpath_owner ? strdup(library->rpath_owner) : NULL};
+    if (ret->path && ret->entry && !ret->rpath_owner == !library->rpath_owner)
         return true;
     library_deinit(ret);
     return false;
@@ -144,7 +144,7 @@ static bool offer_name(void *context, const char *name)
     struct walk *walk = context;
     if (fnmatch(walk->pattern, name, 0) != 0)
         return true;
-    char *path = path_printf("%s/%s", walk->folder, name);
+    char *path = string_printf("%s/%s", walk->folder, name);
     if (path)
         offer(walk, path);
     free(path);
@@ -161,27 +161,27 @@ static void walk_folder(struct walk *walk, const char *folder)
     walk->folder = NULL;
 }
 
-static char *expand_origin(const char *entry, const char *holder)
+static char *expand_origin(const char *entry, const char *rpath_owner)
 {
     size_t skip = string_starts(entry, "$ORIGIN") ? strlen("$ORIGIN") : 0;
     skip = string_starts(entry, "${ORIGIN}") ? strlen("${ORIGIN}") : skip;
-    if (!skip || !holder)
+    if (!skip || !rpath_owner)
         return strdup(*entry ? entry : ".");
-    char *origin = path_folder(holder);
-    char *folder = origin ? path_printf("%s%s", origin, entry + skip) : NULL;
+    char *origin = path_folder(rpath_owner);
+    char *folder = origin ? string_printf("%s%s", origin, entry + skip) : NULL;
     free(origin);
     return folder;
 }
 
-static void walk_list(struct walk *walk, enum library_origin origin, const char *list,
-                      const char *holder)
+static void walk_list(struct walk *walk, enum search_step origin, const char *list,
+                      const char *rpath_owner)
 {
     char *copy = list && *list ? strdup(list) : NULL;
-    const char *separators = origin == ORIGIN_PRELOAD ? ": " : ":";
+    const char *separators = origin == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
-        walk->next = (struct library){NULL, origin, entry, (char *)holder};
-        char *place = expand_origin(entry, holder);
-        if (place && origin == ORIGIN_PRELOAD)
+        walk->next = (struct library){NULL, origin, entry, (char *)rpath_owner};
+        char *place = expand_origin(entry, rpath_owner);
+        if (place && origin == SEARCH_PRELOAD)
             offer(walk, place);
         else if (place)
             walk_folder(walk, place);
@@ -191,15 +191,16 @@ static void walk_list(struct walk *walk, enum library_origin origin, const char 
     free(copy);
 }
 
-static void walk_askers(struct walk *walk, enum library_origin origin, library_askers askers)
+static void walk_askers(struct walk *walk, enum search_step origin, rpath_file_list rpath_files)
 {
-    for (; askers && *askers && !walk->ended; askers++) {
-        char *list = dynamic_string(*askers, DT_RUNPATH, NULL);
+    for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
+        char *list = dynamic_string(*rpath_files, DT_RUNPATH, NULL);
         /* A RUNPATH switches the same file's RPATH off. */
-        if (origin == ORIGIN_RPATH && !list)
-            walk_list(walk, origin, list = dynamic_string(*askers, DT_RPATH, NULL), *askers);
-        else if (origin == ORIGIN_RUNPATH)
-            walk_list(walk, origin, list, *askers);
+        if (origin == SEARCH_RPATH && !list)
+            walk_list(walk, origin, list = dynamic_string(*rpath_files, DT_RPATH, NULL),
+                      *rpath_files);
+        else if (origin == SEARCH_RUNPATH)
+            walk_list(walk, origin, list, *rpath_files);
         free(list);
     }
 }
@@ -230,7 +231,7 @@ static void walk_cache(struct walk *walk)
 {
     size_t size = 0;
     char *bytes = file_read("/etc", "ld.so.cache", &size);
-    walk->next = (struct library){.origin = ORIGIN_CACHE};
+    walk->next = (struct library){.origin = SEARCH_CACHE};
     library_cache_each(cursor_over(bytes, bytes ? size : 0), offer, walk);
     free(bytes);
 }
@@ -245,7 +246,7 @@ static void walk_wildcards(struct walk *walk, const char *parent, const char *be
 static bool expand_name(void *context, const char *name)
 {
     const struct expansion *e = context;
-    char *folder = fnmatch(e->wildcard, name, 0) ? NULL : path_printf("%s/%s", e->parent, name);
+    char *folder = fnmatch(e->wildcard, name, 0) ? NULL : string_printf("%s/%s", e->parent, name);
     if (folder)
         walk_wildcards(e->walk, folder, e->rest);
     free(folder);
@@ -269,12 +270,13 @@ static void walk_wildcards(struct walk *walk, const char *parent, const char *be
         expand_name(&expansion, step);
 }
 
-static void walk_elsewhere(struct walk *walk, library_askers askers)
+static void walk_elsewhere(struct walk *walk, rpath_file_list rpath_files)
 {
-    walk->next = (struct library){.origin = ORIGIN_ELSEWHERE};
-    for (; askers && *askers && !walk->ended; askers++) {
-        const char *site = strstr(*askers, "-packages/");
-        char *parent = site ? strndup(*askers, (size_t)(strchr(site, '/') - *askers)) : NULL;
+    walk->next = (struct library){.origin = SEARCH_ELSEWHERE};
+    for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
+        const char *site = strstr(*rpath_files, "-packages/");
+        char *parent =
+            site ? strndup(*rpath_files, (size_t)(strchr(site, '/') - *rpath_files)) : NULL;
         if (parent)
             walk_wildcards(walk, parent, "nvidia/*/lib");
         free(parent);
@@ -288,30 +290,31 @@ static void walk_elsewhere(struct walk *walk, library_askers askers)
         walk_wildcards(walk, "", usual_folders[i]);
 }
 
-void library_each(const char *pattern, library_askers askers, library_visitor *visit, void *context)
+void library_each(const char *pattern, rpath_file_list rpath_files, library_visitor *visit,
+                  void *context)
 {
     struct walk walk = {.pattern = pattern, .visit = visit, .context = context};
-    walk_list(&walk, ORIGIN_PRELOAD, getenv("LD_PRELOAD"), NULL);
-    walk_askers(&walk, ORIGIN_RPATH, askers);
-    walk_list(&walk, ORIGIN_LIBRARY_PATH, getenv("LD_LIBRARY_PATH"), NULL);
-    walk_askers(&walk, ORIGIN_RUNPATH, askers);
+    walk_list(&walk, SEARCH_PRELOAD, getenv("LD_PRELOAD"), NULL);
+    walk_askers(&walk, SEARCH_RPATH, rpath_files);
+    walk_list(&walk, SEARCH_LIBRARY_PATH, getenv("LD_LIBRARY_PATH"), NULL);
+    walk_askers(&walk, SEARCH_RUNPATH, rpath_files);
     if (!walk.ended)
         walk_cache(&walk);
-    walk_list(&walk, ORIGIN_SYSTEM, system_folders, NULL);
-    walk_elsewhere(&walk, askers);
+    walk_list(&walk, SEARCH_SYSTEM, system_folders, NULL);
+    walk_elsewhere(&walk, rpath_files);
 }
 
 static bool keep_first(void *context, const struct library *library)
 {
-    if (library->origin != ORIGIN_ELSEWHERE)
+    if (library->origin != SEARCH_ELSEWHERE)
         library_copy(library, context);
     return false;
 }
 
-bool library_find(const char *name, library_askers askers, struct library *ret)
+bool library_find(const char *name, rpath_file_list rpath_files, struct library *ret)
 {
     *ret = (struct library){0};
-    library_each(name, askers, keep_first, ret);
+    library_each(name, rpath_files, keep_first, ret);
     return ret->path != NULL;
 }
 
@@ -326,13 +329,13 @@ static bool keep_same(void *context, const struct library *library)
     return !library_same_file(library->path, trace->path) || keep_first(trace->ret, library);
 }
 
-bool library_trace(const char *path, library_askers askers, struct library *ret)
+bool library_trace(const char *path, rpath_file_list rpath_files, struct library *ret)
 {
     *ret = (struct library){0};
-    library_each(path_name(path), askers, keep_same, &(struct trace){path, ret});
+    library_each(path_name(path), rpath_files, keep_same, &(struct trace){path, ret});
     char *folder = ret->path ? NULL : path_folder(path);
     if (folder)
-        library_copy(&(struct library){(char *)path, ORIGIN_ELSEWHERE, folder, NULL}, ret);
+        library_copy(&(struct library){(char *)path, SEARCH_ELSEWHERE, folder, NULL}, ret);
     free(folder);
     return ret->path != NULL;
 }

@@ -5,21 +5,21 @@
 #include "base/files.h"
 
 /* In the loader's order. */
-enum library_origin {
-    ORIGIN_PRELOAD,
-    ORIGIN_RPATH,
-    ORIGIN_LIBRARY_PATH,
-    ORIGIN_RUNPATH,
-    ORIGIN_CACHE, /* /etc/ld.so.cache */
-    ORIGIN_SYSTEM,
-    ORIGIN_ELSEWHERE, /* on no path that the loader searches */
+enum search_step {
+    SEARCH_PRELOAD,
+    SEARCH_RPATH,
+    SEARCH_LIBRARY_PATH,
+    SEARCH_RUNPATH,
+    SEARCH_CACHE, /* /etc/ld.so.cache */
+    SEARCH_SYSTEM,
+    SEARCH_ELSEWHERE, /* on no path that the loader searches */
 };
 
 struct library {
     char *path; /* NULL if there is none */
-    enum library_origin origin;
-    char *entry;  /* of the variable or the RPATH, as written there; or else the folder */
-    char *holder; /* the file that has that RPATH or RUNPATH, or NULL */
+    enum search_step origin;
+    char *entry;       /* of the variable or the RPATH, as written there; or else the folder */
+    char *rpath_owner; /* the file that has that RPATH or RUNPATH, or NULL */
 };
 
 void library_deinit(struct library *library);
@@ -28,7 +28,7 @@ void library_deinit(struct library *library);
 bool library_copy(const struct library *library, struct library *ret);
 
 /* The files whose RPATH and RUNPATH count, NULL-terminated. It may be NULL itself. */
-typedef const char *const *library_askers;
+typedef const char *const *rpath_file_list;
 
 /* Returning false ends the walk. */
 typedef bool library_visitor(void *context, const struct library *library);
@@ -37,17 +37,17 @@ typedef bool library_visitor(void *context, const struct library *library);
  * Each library for this CPU whose name matches the shell pattern, in the loader's order; then those
  * in the places where CUDA tends to be installed. One file may come up more than once.
  */
-void library_each(const char *pattern, library_askers askers, library_visitor *visit,
+void library_each(const char *pattern, rpath_file_list rpath_files, library_visitor *visit,
                   void *context);
 
 /* The paths in the bytes of an ld.so.cache. */
 void library_cache_each(struct cursor cache, name_visitor *visit, void *context);
 
 /* The one that the loader would take. `ret` is safe to deinit whatever the result. */
-bool library_find(const char *name, library_askers askers, struct library *ret);
+bool library_find(const char *name, rpath_file_list rpath_files, struct library *ret);
 
 /* How the library that was loaded from `path` came to be found. */
-bool library_trace(const char *path, library_askers askers, struct library *ret);
+bool library_trace(const char *path, rpath_file_list rpath_files, struct library *ret);
 
 /* 12.4 (see VERSION) for a path that leads to libNAME.so.12.4.127; 0 if its name has no number. */
 unsigned library_version(const char *path);

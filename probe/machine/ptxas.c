@@ -158,12 +158,12 @@ bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)
     for (const char *folders = secure_getenv("PATH"); folders && *folders;) {
         int length = (int)strcspn(folders, ":");
         if (*folders == '/')
-            consider(path_printf("%.*s/ptxas", length, folders), arch, newest, ret);
+            consider(string_printf("%.*s/ptxas", length, folders), arch, newest, ret);
         folders += length + (folders[length] != 0);
     }
     const char *home = secure_getenv("CUDA_HOME");
     if (home && *home == '/')
-        consider(path_printf("%s/bin/ptxas", home), arch, newest, ret);
+        consider(string_printf("%s/bin/ptxas", home), arch, newest, ret);
     consider(strdup("/usr/local/cuda/bin/ptxas"), arch, newest, ret);
     return ret->path != NULL;
 }

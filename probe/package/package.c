@@ -30,7 +30,7 @@ struct search {
 char *package_read_record(const struct record_kind *kind, const char *folder, const char *name)
 {
     char *listing =
-        string_ends(name, kind->suffix) ? path_printf("%s%s", name, kind->listing) : NULL;
+        string_ends(name, kind->suffix) ? string_printf("%s%s", name, kind->listing) : NULL;
     char *text = listing ? file_read(folder, listing, NULL) : NULL;
     free(listing);
     return text;
@@ -61,7 +61,7 @@ static char *search_records(void *context, const struct record_kind *kind, const
     (void)context;
     struct search search = {
         .kind = kind,
-        .folder = path_printf("%s/%s", root, kind->folder),
+        .folder = string_printf("%s/%s", root, kind->folder),
         .path = path + 1,
         .likely = true,
     };
@@ -116,7 +116,7 @@ static bool find_python(struct place place, struct package *ret, bool *sure_ret)
     if (string_ends(root, ".egg") && package_of_name(root, ret))
         return ret->built_nearby = *sure_ret = true;
     char *record = find_record(&python_records, place);
-    char *folder = record ? path_printf("%s/%s", root, record) : NULL;
+    char *folder = record ? string_printf("%s/%s", root, record) : NULL;
     bool found = folder && package_of_name(record, ret);
     if (found)
         *sure_ret = describe_distribution(folder, ret);
@@ -154,7 +154,7 @@ static bool find_dpkg(struct place place, struct package *ret)
 static bool find_pacman(struct place place, struct package *ret)
 {
     char *record = find_record(&pacman_records, place);
-    char *name = record ? path_printf("%s/%s/desc", pacman_records.folder, record) : NULL;
+    char *name = record ? string_printf("%s/%s/desc", pacman_records.folder, record) : NULL;
     char *text = name ? file_read(place.root, name, NULL) : NULL;
     *ret = (struct package){.manager = MANAGER_PACMAN};
     bool found = string_copy_field(ret->name, sizeof ret->name, text, "%NAME%\n");
@@ -199,7 +199,7 @@ static char *resolve_folder(const char *path)
 {
     char *folder = path_folder(path);
     char *real = folder ? realpath(folder, NULL) : NULL;
-    char *resolved = real ? path_printf("%s/%s", real[1] ? real : "", path_name(path)) : NULL;
+    char *resolved = real ? string_printf("%s/%s", real[1] ? real : "", path_name(path)) : NULL;
     free(real);
     free(folder);
     return resolved;

@@ -149,7 +149,7 @@ void package_of_dpkg_list(const char *name, const char *status, struct package *
     *ret = (struct package){.manager = MANAGER_DPKG};
     size_t length = strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list");
     string_copy(ret->name, sizeof ret->name, name, length);
-    char *start = path_printf("\nPackage: %s\n", ret->name);
+    char *start = string_printf("\nPackage: %s\n", ret->name);
     if (status && start) {
         const char *entry = string_starts(status, start + 1) ? status : strstr(status, start);
         string_copy_field(ret->version, sizeof ret->version, entry, "\nVersion: ");

@@ -326,7 +326,7 @@ bool rpm_find(const char *root, const char *path, struct package *ret)
     };
     struct query query = {.path = path, .ret = ret};
     for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
-        char *name = path_printf("%s/%s", root, databases[i]);
+        char *name = string_printf("%s/%s", root, databases[i]);
         bool opened = name && source_open(name, &query.file);
         free(name);
         if (opened) {

@@ -2,55 +2,56 @@
 #include "report/diagnosis_text.h"
 #include "report/image_text.h"
 
-static enum grade grade_of(const struct audit_row *row)
+static enum level level_of(const struct check_row *row)
 {
-    if (row->excuse)
-        return GRADE_WARNING;
-    if (!audit_row_blocks(row))
-        return GRADE_PASS;
-    return verdict_fails(row->verdict.kind) ? GRADE_FAILURE : GRADE_UNKNOWN;
+    if (row->warning_reason)
+        return LEVEL_WARNING;
+    if (!check_row_blocks(row))
+        return LEVEL_PASS;
+    return verdict_fails(row->verdict.kind) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
 }
 
-static void add_row(struct sheet *sheet, const struct audit_row *row)
+static void add_row(struct ci_report *report, const struct check_row *row)
 {
     const struct diagnosis *diagnosis = &row->diagnosis;
     const char *cause = cause_name(diagnosis->cause), *verdict = verdict_name(row->verdict.kind);
-    struct sheet_entry *entry = sheet_add(sheet, grade_of(row), cause ? cause : verdict);
+    struct ci_entry *entry = ci_report_add(report, level_of(row), cause ? cause : verdict);
     text_add_safe(&entry->subject, row->file->path);
     text_add(&entry->subject, " on ");
-    words_device(&entry->subject, row->device);
-    if (entry->grade == GRADE_PASS)
+    describe_device(&entry->subject, row->device);
+    if (entry->level == LEVEL_PASS)
         return;
     if (cause) {
         diagnosis_summary(&entry->summary, diagnosis);
-        diagnosis_text(&entry->details, diagnosis, (struct text_style){.error = !row->excuse});
+        diagnosis_text(&entry->details, diagnosis,
+                       (struct text_style){.error = !row->warning_reason});
     } else {
-        audit_row_remark(&entry->summary, row);
+        check_row_remark(&entry->summary, row);
         text_printf(&entry->details, "%s\n", text_string(&entry->subject));
     }
-    words_label(&entry->details, "verdict");
+    begin_row(&entry->details, "verdict");
     text_printf(&entry->details, "%s: ", verdict);
-    audit_row_remark(&entry->details, row);
+    check_row_remark(&entry->details, row);
     text_add(&entry->details, "\n");
-    if (row->excuse) {
-        words_label(&entry->details, "excused");
-        text_printf(&entry->details, "%s\n", row->excuse);
+    if (row->warning_reason) {
+        begin_row(&entry->details, "excused");
+        text_printf(&entry->details, "%s\n", row->warning_reason);
     }
 }
 
-void audit_sheet(const struct audit *audit, struct sheet *ret)
+void check_sheet(const struct check *check, struct ci_report *ret)
 {
-    *ret = (struct sheet){.name = "kimg check"};
-    for (size_t i = 0; i < audit->row_count; i++) {
-        if (audit->rows[i].verdict.kind != VERDICT_NO_CODE)
-            add_row(ret, &audit->rows[i]);
+    *ret = (struct ci_report){.name = "kimg check"};
+    for (size_t i = 0; i < check->row_count; i++) {
+        if (check->rows[i].verdict.kind != VERDICT_NO_CODE)
+            add_row(ret, &check->rows[i]);
     }
     if (ret->count) {
-        audit_answers(&ret->conclusion, audit);
+        check_answers(&ret->conclusion, check);
         return;
     }
     /* A mistyped path must not look green. */
-    struct sheet_entry *entry = sheet_add(ret, GRADE_UNKNOWN, verdict_name(VERDICT_NO_CODE));
+    struct ci_entry *entry = ci_report_add(ret, LEVEL_UNKNOWN, verdict_name(VERDICT_NO_CODE));
     text_add(&entry->subject, "the inputs");
     text_add(&entry->summary, "no CUDA device code was found");
     text_printf(&entry->details, "%s\n", text_string(&entry->summary));

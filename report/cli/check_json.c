@@ -11,9 +11,9 @@ static void put_words(struct text *out, const char *key, struct text *words)
         json_put_string(out, key, NULL);
 }
 
-static void put_row(struct text *out, const struct audit_row *row)
+static void put_row(struct text *out, const struct check_row *row)
 {
-    const struct verdict *verdict = &row->verdict;
+    const struct file_verdict *verdict = &row->verdict;
     const struct diagnosis *diagnosis = &row->diagnosis;
     struct text words = {0};
     json_open(out, NULL, '{');
@@ -25,9 +25,9 @@ static void put_row(struct text *out, const struct audit_row *row)
     if (diagnosis->cause != CAUSE_NONE)
         diagnosis_summary(&words, diagnosis);
     put_words(out, "summary", &words);
-    audit_row_remark(&words, row);
+    check_row_remark(&words, row);
     put_words(out, "remark", &words);
-    json_put_string(out, "warning", row->excuse);
+    json_put_string(out, "warning", row->warning_reason);
     json_put_bool(out, "jit", verdict->needs_jit);
     json_put_number(out, "units", (long long)verdict->units);
     json_put_number(out, "units_not_fitting", (long long)verdict->misfits);
@@ -48,18 +48,18 @@ static void put_row(struct text *out, const struct audit_row *row)
     text_deinit(&words);
 }
 
-void audit_json(struct text *out, const struct audit *audit, struct audit_style style)
+void check_json(struct text *out, const struct check *check, struct check_style style)
 {
     static const char answers[][8] = {
-        [AUDIT_RUNS] = "yes", [AUDIT_FAILS] = "no", [AUDIT_CANNOT_TELL] = "unknown"};
+        [CHECK_RUNS] = "yes", [CHECK_FAILS] = "no", [CHECK_CANNOT_TELL] = "unknown"};
     (void)style;
     json_open(out, NULL, '{');
     json_put_number(out, "schema", JSON_SCHEMA);
-    json_put_string(out, "runs", answers[audit->answer]);
+    json_put_string(out, "runs", answers[check->answer]);
     json_open(out, "results", '[');
-    for (size_t i = 0; i < audit->row_count; i++) {
-        if (audit->rows[i].verdict.kind != VERDICT_NO_CODE)
-            put_row(out, &audit->rows[i]);
+    for (size_t i = 0; i < check->row_count; i++) {
+        if (check->rows[i].verdict.kind != VERDICT_NO_CODE)
+            put_row(out, &check->rows[i]);
     }
     json_close(out, ']');
     json_close(out, '}');

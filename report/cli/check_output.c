@@ -1,12 +1,12 @@
 #include "report/cli/check_output.h"
 
-void words_device(struct text *out, const struct device *device)
+void describe_device(struct text *out, const struct device *device)
 {
     text_add_safe(out, device->name);
     text_printf(out, *device->name ? " (sm_%u)" : "sm_%u", device->arch);
 }
 
-static void add_passing(struct text *out, const struct verdict *verdict)
+static void add_passing(struct text *out, const struct file_verdict *verdict)
 {
     const char *gap = "";
     if (verdict->kind == VERDICT_SPECIALISED) {
@@ -22,9 +22,9 @@ static void add_passing(struct text *out, const struct verdict *verdict)
         text_printf(out, "%sprobably: only recent CUDA releases accept it for this GPU", gap);
 }
 
-static void add_verdict(struct text *out, const struct audit_row *row)
+static void add_verdict(struct text *out, const struct check_row *row)
 {
-    const struct verdict *verdict = &row->verdict;
+    const struct file_verdict *verdict = &row->verdict;
     switch (verdict->kind) {
     case VERDICT_NO_CODE:
         text_add(out, "no CUDA kernels were found in it");
@@ -62,7 +62,7 @@ static void add_verdict(struct text *out, const struct audit_row *row)
     }
 }
 
-void audit_row_remark(struct text *out, const struct audit_row *row)
+void check_row_remark(struct text *out, const struct check_row *row)
 {
     if (!row->diagnosis.missing)
         add_verdict(out, row);

@@ -4,22 +4,22 @@
 #include "policy/cli/check.h"
 #include "report/cli/ci_report.h"
 
-struct audit_style {
+struct check_style {
     bool colour;
     bool by_file; /* a row for each file, and not for each package */
 };
 
-void audit_text(struct text *out, const struct audit *audit, struct audit_style style);
-void audit_json(struct text *out, const struct audit *audit, struct audit_style style);
+void check_text(struct text *out, const struct check *check, struct check_style style);
+void check_json(struct text *out, const struct check *check, struct check_style style);
 
 /* A line for each GPU that says whether it all runs there. */
-void audit_answers(struct text *out, const struct audit *audit);
+void check_answers(struct text *out, const struct check *check);
 
 /* For the CI formats: an entry for each file and GPU. */
-void audit_sheet(const struct audit *audit, struct sheet *ret);
+void check_sheet(const struct check *check, struct ci_report *ret);
 
 /* What a row's verdict rests on, as one inert line without its end; nothing for a plain "ok". */
-void audit_row_remark(struct text *out, const struct audit_row *row);
+void check_row_remark(struct text *out, const struct check_row *row);
 
 /* "GeForce RTX 3090 (sm_86)", or "sm_86". */
-void words_device(struct text *out, const struct device *device);
+void describe_device(struct text *out, const struct device *device);

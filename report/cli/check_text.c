@@ -16,7 +16,7 @@ enum {
 /* A package, or a file that stands alone. Each file is its row for the first device. */
 struct group {
     struct text label;
-    const struct audit_row **files;
+    const struct check_row **files;
     size_t count;
     unsigned rank; /* of its worst row */
     UT_hash_handle hh;
@@ -24,38 +24,39 @@ struct group {
 
 struct page {
     struct text *out;
-    const struct audit *audit;
-    struct audit_style style;
+    const struct check *check;
+    struct check_style style;
     size_t devices;
     struct group *groups;
     bool starred;
 };
 
 /* A warning ranks between what passes and what does not. */
-static unsigned rank_of(const struct audit_row *row)
+static unsigned rank_of(const struct check_row *row)
 {
-    unsigned kind = row->excuse ? VERDICT_SPECIALISED : row->verdict.kind;
-    return 4 * kind + 2 * !!row->excuse + (kind <= VERDICT_SPECIALISED && row->verdict.needs_jit);
+    unsigned kind = row->warning_reason ? VERDICT_SPECIALISED : row->verdict.kind;
+    return 4 * kind + 2 * !!row->warning_reason +
+           (kind <= VERDICT_SPECIALISED && row->verdict.needs_jit);
 }
 
-static void add_to_group(struct page *page, const struct audit_row *file)
+static void add_to_group(struct page *page, const struct check_row *file)
 {
-    const struct finding *finding = file->file;
+    const struct input_file *input_file = file->file;
     struct text label = {0};
-    if (finding->package && finding->origin != ORIGIN_NAMED && !page->style.by_file)
-        words_package(&label, finding->package);
+    if (input_file->package && input_file->origin != INPUT_NAMED && !page->style.by_file)
+        describe_package(&label, input_file->package);
     else
-        text_add_safe(&label, finding->path);
+        text_add_safe(&label, input_file->path);
     struct group *group;
     HASH_FIND(hh, page->groups, text_string(&label), label.length, group);
     if (group) {
         text_deinit(&label);
     } else {
-        group = MUST_NEW(struct group);
+        group = NEW_OR_EXIT(struct group);
         group->label = label;
         HASH_ADD_KEYPTR(hh, page->groups, text_string(&group->label), label.length, group);
     }
-    MUST_GROW(group->files, group->count);
+    GROW_OR_EXIT(group->files, group->count);
     group->files[group->count++] = file;
     for (size_t i = 0; i < page->devices; i++)
         group->rank = rank_of(&file[i]) > group->rank ? rank_of(&file[i]) : group->rank;
@@ -69,11 +70,11 @@ static int failures_first(const struct group *a, const struct group *b)
     return strcmp(text_string(&a->label), text_string(&b->label));
 }
 
-static const struct audit_row *worst_row(const struct group *group, size_t device)
+static const struct check_row *worst_row(const struct group *group, size_t device)
 {
-    const struct audit_row *worst = &group->files[0][device];
+    const struct check_row *worst = &group->files[0][device];
     for (size_t i = 1; i < group->count; i++) {
-        const struct audit_row *row = &group->files[i][device];
+        const struct check_row *row = &group->files[i][device];
         if (rank_of(row) > rank_of(worst) ||
             (rank_of(row) == rank_of(worst) && row->verdict.units > worst->verdict.units))
             worst = row;
@@ -81,9 +82,9 @@ static const struct audit_row *worst_row(const struct group *group, size_t devic
     return worst;
 }
 
-static const char *cell_of(const struct audit_row *row)
+static const char *cell_of(const struct check_row *row)
 {
-    if (row->excuse)
+    if (row->warning_reason)
         return "warning";
     switch (row->verdict.kind) {
     case VERDICT_OK:
@@ -97,7 +98,7 @@ static const char *cell_of(const struct audit_row *row)
     }
 }
 
-static void add_kernels(struct text *out, const char *label, const struct verdict *verdict,
+static void add_kernels(struct text *out, const char *label, const struct file_verdict *verdict,
                         size_t limit)
 {
     for (size_t i = 0; i < verdict->kernel_count && i <= limit; i++) {
@@ -112,10 +113,10 @@ static void add_kernels(struct text *out, const char *label, const struct verdic
 static void add_diagnosis(struct page *page, const struct group *group, size_t device,
                           enum cause cause)
 {
-    const struct audit_row *main = NULL;
+    const struct check_row *main = NULL;
     for (size_t i = 0; i < group->count; i++) {
-        const struct audit_row *row = &group->files[i][device];
-        if (audit_row_blocks(row) && row->diagnosis.cause == cause &&
+        const struct check_row *row = &group->files[i][device];
+        if (check_row_blocks(row) && row->diagnosis.cause == cause &&
             (!main || row->verdict.units > main->verdict.units))
             main = row;
     }
@@ -125,14 +126,14 @@ static void add_diagnosis(struct page *page, const struct group *group, size_t d
     diagnosis_text(out, &main->diagnosis, (struct text_style){true, page->style.colour});
     if (main->verdict.kind != VERDICT_DAMAGED) {
         text_printf(out, "  %-8s %s: ", "verdict", cell_of(main));
-        audit_row_remark(out, main);
+        check_row_remark(out, main);
         text_add(out, "\n");
         add_kernels(out, "affected", &main->verdict, KERNELS_SHOWN);
     }
     size_t others = 0;
     for (size_t i = 0; i < group->count; i++) {
-        const struct audit_row *row = &group->files[i][device];
-        if (row == main || !audit_row_blocks(row) || row->diagnosis.cause != cause ||
+        const struct check_row *row = &group->files[i][device];
+        if (row == main || !check_row_blocks(row) || row->diagnosis.cause != cause ||
             others++ >= OTHERS_SHOWN)
             continue;
         text_printf(out, "  %-8s ", others == 1 ? "also" : "");
@@ -157,10 +158,10 @@ static void add_diagnoses(struct page *page, const struct group *group)
     }
 }
 
-static void add_cell(struct page *page, const struct audit_row *row, bool last)
+static void add_cell(struct page *page, const struct check_row *row, bool last)
 {
-    const char *colour = row->excuse             ? "\033[33m"
-                         : audit_row_blocks(row) ? "\033[1;31m"
+    const char *colour = row->warning_reason     ? "\033[33m"
+                         : check_row_blocks(row) ? "\033[1;31m"
                                                  : "\033[32m";
     const char *cell = cell_of(row);
     page->starred |= row->verdict.kind == VERDICT_SPECIALISED;
@@ -171,18 +172,18 @@ static void add_cell(struct page *page, const struct audit_row *row, bool last)
 /* With one GPU there is room to say why. */
 static void add_list_row(struct page *page, const struct group *group)
 {
-    const struct audit_row *row = worst_row(group, 0);
+    const struct check_row *row = worst_row(group, 0);
     struct text *out = page->out, remark = {0};
     add_cell(page, row, false);
     text_add(out, text_string(&group->label));
     if (row->diagnosis.cause != CAUSE_NONE)
         text_add(&remark, cause_name(row->diagnosis.cause));
     else if (group->count == 1 || row->verdict.kind != VERDICT_SPECIALISED)
-        audit_row_remark(&remark, row);
+        check_row_remark(&remark, row);
     text_printf(out, "%s%s\n", remark.length ? ": " : "", text_string(&remark));
     text_deinit(&remark);
     if (row->verdict.kind == VERDICT_SPECIALISED &&
-        (page->style.by_file || row->file->origin == ORIGIN_NAMED))
+        (page->style.by_file || row->file->origin == INPUT_NAMED))
         add_kernels(out, "without", &row->verdict, SPECIALISED_SHOWN);
 }
 
@@ -197,7 +198,7 @@ static void add_table(struct page *page)
     text_printf(out, "%-*s  ", width, "package or file");
     for (size_t i = 0; i < page->devices; i++) {
         text_clear(&name);
-        text_printf(&name, "sm_%u", page->audit->request.devices[i].arch);
+        text_printf(&name, "sm_%u", page->check->request.devices[i].arch);
         text_printf(out, "%-*s", i + 1 < page->devices ? CELL_WIDTH : 0, text_string(&name));
     }
     text_deinit(&name);
@@ -213,16 +214,16 @@ static void add_table(struct page *page)
     }
 }
 
-static void add_notes(struct page *page, const struct audit_row *file)
+static void add_notes(struct page *page, const struct check_row *file)
 {
     size_t told = 0;
-    const struct audit_row *first = NULL;
-    for (const struct audit_row *row = file; row < file + page->devices; row++) {
-        if (!row->excuse && row->verdict.kind != VERDICT_UNKNOWN)
+    const struct check_row *first = NULL;
+    for (const struct check_row *row = file; row < file + page->devices; row++) {
+        if (!row->warning_reason && row->verdict.kind != VERDICT_UNKNOWN)
             continue;
         if (!told++) {
             first = row;
-            text_add(page->out, row->excuse ? "warning: " : "unknown: ");
+            text_add(page->out, row->warning_reason ? "warning: " : "unknown: ");
             text_add_safe(page->out, row->file->path);
             text_add(page->out, " may not run on");
         }
@@ -231,31 +232,31 @@ static void add_notes(struct page *page, const struct audit_row *file)
     if (!first)
         return;
     text_add(page->out, "; ");
-    if (first->excuse)
-        text_add(page->out, first->excuse);
+    if (first->warning_reason)
+        text_add(page->out, first->warning_reason);
     else
-        audit_row_remark(page->out, first);
+        check_row_remark(page->out, first);
     text_add(page->out, "\n");
 }
 
 static void add_answer(struct page *page, size_t device)
 {
-    const struct audit *audit = page->audit;
+    const struct check *check = page->check;
     size_t files = 0, failing = 0, untold = 0, excused = 0;
-    for (size_t i = device; i < audit->row_count; i += page->devices) {
-        const struct audit_row *row = &audit->rows[i];
+    for (size_t i = device; i < check->row_count; i += page->devices) {
+        const struct check_row *row = &check->rows[i];
         files += row->verdict.kind != VERDICT_NO_CODE;
-        excused += row->excuse != NULL;
-        if (audit_row_blocks(row))
+        excused += row->warning_reason != NULL;
+        if (check_row_blocks(row))
             ++*(verdict_fails(row->verdict.kind) ? &failing : &untold);
     }
     struct text *out = page->out;
-    const struct device *gpu = &audit->request.devices[device];
+    const struct device *gpu = &check->request.devices[device];
     text_add(out, failing ? "will not run on " : untold ? "cannot tell for " : "runs on ");
-    words_device(out, gpu);
+    describe_device(out, gpu);
     if (gpu->driver) {
         text_add(out, " with a driver for CUDA ");
-        words_version(out, gpu->driver);
+        describe_version(out, gpu->driver);
     }
     text_printf(out, ": %zu of %zu %s", files - failing - untold - excused, files,
                 files == 1 ? "file passes" : "files pass");
@@ -268,12 +269,12 @@ static void add_answer(struct page *page, size_t device)
     text_add(out, "\n");
 }
 
-void audit_answers(struct text *out, const struct audit *audit)
+void check_answers(struct text *out, const struct check *check)
 {
-    struct page page = {.out = out, .audit = audit, .devices = audit->request.device_count};
+    struct page page = {.out = out, .check = check, .devices = check->request.device_count};
     for (size_t i = 0; i < page.devices; i++)
         add_answer(&page, i);
-    if (!audit->request.devices[0].driver)
+    if (!check->request.devices[0].driver)
         text_add(out, "The driver's version was not considered: give it with --driver.\n");
 }
 
@@ -286,7 +287,7 @@ static void destroy_group(struct group *group)
 
 static void add_groups(struct page *page)
 {
-    const struct audit *audit = page->audit;
+    const struct check *check = page->check;
     HASH_SORT(page->groups, failures_first);
     for (const struct group *group = page->groups; group; group = group->hh.next)
         add_diagnoses(page, group);
@@ -298,17 +299,17 @@ static void add_groups(struct page *page)
     text_add(page->out, "\n");
     if (page->starred)
         text_add(page->out, "* Its main code fits; it also has specialised units that do not.\n");
-    for (size_t i = 0; i < audit->row_count; i += page->devices)
-        add_notes(page, &audit->rows[i]);
-    audit_answers(page->out, audit);
+    for (size_t i = 0; i < check->row_count; i += page->devices)
+        add_notes(page, &check->rows[i]);
+    check_answers(page->out, check);
 }
 
-void audit_text(struct text *out, const struct audit *audit, struct audit_style style)
+void check_text(struct text *out, const struct check *check, struct check_style style)
 {
-    struct page page = {out, audit, style, audit->request.device_count, NULL, false};
-    for (size_t i = 0; i < audit->row_count; i += page.devices) {
-        if (audit->rows[i].file->result || audit->rows[i].file->trouble)
-            add_to_group(&page, &audit->rows[i]);
+    struct page page = {out, check, style, check->request.device_count, NULL, false};
+    for (size_t i = 0; i < check->row_count; i += page.devices) {
+        if (check->rows[i].file->result || check->rows[i].file->error)
+            add_to_group(&page, &check->rows[i]);
     }
     if (page.groups)
         add_groups(&page);

@@ -16,41 +16,41 @@ static const struct escape github_property[] = {{'%', "%25"}, {':', "%3A"}, {','
 /* Renderers disagree on an escaped bar in a table's code span. */
 static const struct escape table_cell[] = {{'|', "\\x7c"}, {0}};
 
-void sheet_deinit(struct sheet *sheet)
+void ci_report_deinit(struct ci_report *report)
 {
-    for (size_t i = 0; i < sheet->count; i++) {
-        text_deinit(&sheet->entries[i].code);
-        text_deinit(&sheet->entries[i].subject);
-        text_deinit(&sheet->entries[i].summary);
-        text_deinit(&sheet->entries[i].details);
+    for (size_t i = 0; i < report->count; i++) {
+        text_deinit(&report->entries[i].code);
+        text_deinit(&report->entries[i].subject);
+        text_deinit(&report->entries[i].summary);
+        text_deinit(&report->entries[i].details);
     }
-    free(sheet->entries);
-    text_deinit(&sheet->conclusion);
+    free(report->entries);
+    text_deinit(&report->conclusion);
 }
 
-struct sheet_entry *sheet_add(struct sheet *sheet, enum grade grade, const char *code)
+struct ci_entry *ci_report_add(struct ci_report *report, enum level level, const char *code)
 {
-    MUST_GROW(sheet->entries, sheet->count);
-    struct sheet_entry *entry = &sheet->entries[sheet->count++];
-    *entry = (struct sheet_entry){.grade = grade};
+    GROW_OR_EXIT(report->entries, report->count);
+    struct ci_entry *entry = &report->entries[report->count++];
+    *entry = (struct ci_entry){.level = level};
     text_add_safe(&entry->code, code);
     return entry;
 }
 
-bool sheet_failed(const struct sheet *sheet)
+bool ci_report_failed(const struct ci_report *report)
 {
-    bool failed = sheet->conclusion.failed;
-    for (size_t i = 0; i < sheet->count; i++) {
-        const struct sheet_entry *e = &sheet->entries[i];
+    bool failed = report->conclusion.failed;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct ci_entry *e = &report->entries[i];
         failed |= e->code.failed || e->subject.failed || e->summary.failed || e->details.failed;
     }
     return failed;
 }
 
-const char *grade_name(enum grade grade)
+const char *level_name(enum level level)
 {
-    static const char names[GRADE_COUNT][8] = {"ok", "warning", "unknown", "error"};
-    return names[grade];
+    static const char names[LEVEL_COUNT][8] = {"ok", "warning", "unknown", "error"};
+    return names[level];
 }
 
 /* Adds `lead` as it is, and then `text` escaped. */
@@ -69,26 +69,27 @@ static void add_escaped(struct text *out, const char *lead, const struct text *t
     }
 }
 
-void sheet_text(struct text *out, const struct sheet *sheet)
+void ci_report_text(struct text *out, const struct ci_report *report)
 {
-    for (size_t i = 0; i < sheet->count; i++) {
-        if (sheet->entries[i].details.length)
-            text_printf(out, "%s\n", text_string(&sheet->entries[i].details));
+    for (size_t i = 0; i < report->count; i++) {
+        if (report->entries[i].details.length)
+            text_printf(out, "%s\n", text_string(&report->entries[i].details));
     }
-    text_add(out, text_string(&sheet->conclusion));
+    text_add(out, text_string(&report->conclusion));
 }
 
-static void add_test_case(struct text *out, const struct sheet *sheet, const struct sheet_entry *e)
+static void add_test_case(struct text *out, const struct ci_report *report,
+                          const struct ci_entry *e)
 {
-    text_printf(out, "    <testcase classname=\"%s\"", sheet->name);
+    text_printf(out, "    <testcase classname=\"%s\"", report->name);
     add_escaped(out, " name=\"", &e->subject, xml);
-    if (e->grade == GRADE_PASS) {
+    if (e->level == LEVEL_PASS) {
         text_add(out, "\"/>\n");
-    } else if (e->grade == GRADE_WARNING) {
+    } else if (e->level == LEVEL_WARNING) {
         add_escaped(out, "\">\n      <system-out>", &e->details, xml);
         text_add(out, "</system-out>\n    </testcase>\n");
     } else {
-        const char *element = e->grade == GRADE_FAILURE ? "failure" : "error";
+        const char *element = e->level == LEVEL_FAILURE ? "failure" : "error";
         text_printf(out, "\">\n      <%s", element);
         add_escaped(out, " type=\"", &e->code, xml);
         add_escaped(out, "\" message=\"", &e->summary, xml);
@@ -97,36 +98,36 @@ static void add_test_case(struct text *out, const struct sheet *sheet, const str
     }
 }
 
-void sheet_junit(struct text *out, const struct sheet *sheet)
+void ci_report_junit(struct text *out, const struct ci_report *report)
 {
-    size_t counts[GRADE_COUNT] = {0};
-    for (size_t i = 0; i < sheet->count; i++)
-        counts[sheet->entries[i].grade]++;
+    size_t counts[LEVEL_COUNT] = {0};
+    for (size_t i = 0; i < report->count; i++)
+        counts[report->entries[i].level]++;
     text_printf(out,
                 "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite "
                 "name=\"%s\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"0\">\n",
-                sheet->name, sheet->count, counts[GRADE_FAILURE], counts[GRADE_UNKNOWN]);
-    for (size_t i = 0; i < sheet->count; i++)
-        add_test_case(out, sheet, &sheet->entries[i]);
-    add_escaped(out, "    <system-out>", &sheet->conclusion, xml);
+                report->name, report->count, counts[LEVEL_FAILURE], counts[LEVEL_UNKNOWN]);
+    for (size_t i = 0; i < report->count; i++)
+        add_test_case(out, report, &report->entries[i]);
+    add_escaped(out, "    <system-out>", &report->conclusion, xml);
     text_add(out, "</system-out>\n  </testsuite>\n</testsuites>\n");
 }
 
 /* Every line is a command of ours, so none can be taken for another. */
-void sheet_github(struct text *out, const struct sheet *sheet)
+void ci_report_github(struct text *out, const struct ci_report *report)
 {
-    for (size_t i = 0; i < sheet->count; i++) {
-        const struct sheet_entry *e = &sheet->entries[i];
-        if (e->grade == GRADE_PASS)
+    for (size_t i = 0; i < report->count; i++) {
+        const struct ci_entry *e = &report->entries[i];
+        if (e->level == LEVEL_PASS)
             continue;
-        text_add(out, e->grade == GRADE_FAILURE ? "::error" : "::warning");
+        text_add(out, e->level == LEVEL_FAILURE ? "::error" : "::warning");
         add_escaped(out, " title=", &e->code, github_property);
         add_escaped(out, " in ", &e->subject, github_property);
         add_escaped(out, "::", &e->details, github_message);
         text_add(out, "\n");
     }
-    text_printf(out, "::notice title=%s", sheet->name);
-    add_escaped(out, "::", &sheet->conclusion, github_message);
+    text_printf(out, "::notice title=%s", report->name);
+    add_escaped(out, "::", &report->conclusion, github_message);
     text_add(out, "\n");
 }
 
@@ -160,18 +161,18 @@ static void add_block(struct text *out, const struct text *lines)
     text_add(out, "\n");
 }
 
-void sheet_markdown(struct text *out, const struct sheet *sheet)
+void ci_report_markdown(struct text *out, const struct ci_report *report)
 {
-    text_printf(out, "### %s (kimgshim " KIMG_VERSION ")\n", sheet->name);
-    add_block(out, &sheet->conclusion);
+    text_printf(out, "### %s (kimgshim " KIMG_VERSION ")\n", report->name);
+    add_block(out, &report->conclusion);
     text_add(out, "\n| Result | Cause | Where |\n|---|---|---|\n");
-    for (int grade = GRADE_FAILURE; grade >= GRADE_PASS; grade--) {
-        for (size_t i = 0; i < sheet->count; i++) {
-            const struct sheet_entry *e = &sheet->entries[i];
-            if ((int)e->grade != grade)
+    for (int level = LEVEL_FAILURE; level >= LEVEL_PASS; level--) {
+        for (size_t i = 0; i < report->count; i++) {
+            const struct ci_entry *e = &report->entries[i];
+            if ((int)e->level != level)
                 continue;
-            text_printf(out, "| %s |", grade_name(e->grade));
-            if (e->grade == GRADE_PASS)
+            text_printf(out, "| %s |", level_name(e->level));
+            if (e->level == LEVEL_PASS)
                 text_add(out, " |");
             else
                 add_cell(out, &e->code);
@@ -179,8 +180,8 @@ void sheet_markdown(struct text *out, const struct sheet *sheet)
             text_add(out, "\n");
         }
     }
-    for (size_t i = 0; i < sheet->count; i++) {
-        if (sheet->entries[i].details.length)
-            add_block(out, &sheet->entries[i].details);
+    for (size_t i = 0; i < report->count; i++) {
+        if (report->entries[i].details.length)
+            add_block(out, &report->entries[i].details);
     }
 }

@@ -6,41 +6,41 @@
 
 #include "base/text.h"
 
-enum grade {
-    GRADE_PASS,
-    GRADE_WARNING,
-    GRADE_UNKNOWN,
-    GRADE_FAILURE,
-    GRADE_COUNT,
+enum level {
+    LEVEL_PASS,
+    LEVEL_WARNING,
+    LEVEL_UNKNOWN,
+    LEVEL_FAILURE,
+    LEVEL_COUNT,
 };
 
-struct sheet_entry {
-    enum grade grade;
+struct ci_entry {
+    enum level level;
     struct text code;    /* a cause or a verdict */
     struct text subject; /* the file, and perhaps the GPU */
     struct text summary; /* one line without its end */
     struct text details; /* whole lines that make sense alone; empty for a pass */
 };
 
-struct sheet {
+struct ci_report {
     const char *name;
-    struct sheet_entry *entries;
+    struct ci_entry *entries;
     size_t count;
     struct text conclusion; /* whole lines */
 };
 
-void sheet_deinit(struct sheet *sheet);
+void ci_report_deinit(struct ci_report *report);
 
 /* Valid until the next is added. */
-struct sheet_entry *sheet_add(struct sheet *sheet, enum grade grade, const char *code);
+struct ci_entry *ci_report_add(struct ci_report *report, enum level level, const char *code);
 
 /* Whether memory ran out for any of its texts. */
-bool sheet_failed(const struct sheet *sheet);
+bool ci_report_failed(const struct ci_report *report);
 
 /* "ok", "warning", "unknown" or "error". */
-const char *grade_name(enum grade grade);
+const char *level_name(enum level level);
 
-void sheet_text(struct text *out, const struct sheet *sheet);
-void sheet_junit(struct text *out, const struct sheet *sheet);
-void sheet_github(struct text *out, const struct sheet *sheet);
-void sheet_markdown(struct text *out, const struct sheet *sheet);
+void ci_report_text(struct text *out, const struct ci_report *report);
+void ci_report_junit(struct text *out, const struct ci_report *report);
+void ci_report_github(struct text *out, const struct ci_report *report);
+void ci_report_markdown(struct text *out, const struct ci_report *report);

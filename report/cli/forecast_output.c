@@ -7,13 +7,13 @@
 
 #define OBSTACLES_SHOWN 5
 
-static void add_reason(struct text *out, const struct toll *toll)
+static void add_reason(struct text *out, const struct loss_count *loss)
 {
-    struct attempt refused = {.plan.refusal = toll->refusal, .obstacle = toll->obstacle};
-    if (toll->refusal)
-        words_refusal(out, &refused, NULL);
+    struct rescue_result refused = {.plan.refusal = loss->refusal, .obstacle = loss->obstacle};
+    if (loss->refusal)
+        describe_refusal(out, &refused, NULL);
     else
-        words_obstacle(out, &toll->obstacle);
+        describe_loss(out, &loss->obstacle);
 }
 
 /* Rounded down, so that 100% means all. */
@@ -24,14 +24,14 @@ static void add_share(struct text *out, size_t part, size_t whole)
                 thousandths % 10);
 }
 
-static void add_forecast(struct text *out, const struct audit_row *row,
+static void add_forecast(struct text *out, const struct check_row *row,
                          const struct forecaster *forecaster)
 {
     const struct forecast *forecast = row->forecast;
     text_add(out, "\nKIMG_POLICY=jit for ");
     text_add_safe(out, row->file->path);
     text_add(out, " on ");
-    words_device(out, row->device);
+    describe_device(out, row->device);
     text_add(out, forecast->checked ? "\n  would save " : "\n  would save at most ");
     add_share(out, forecast->saved, forecast->kernels);
     if (forecast->saved_if_allowed > forecast->saved) {
@@ -39,9 +39,9 @@ static void add_forecast(struct text *out, const struct audit_row *row,
         add_share(out, forecast->saved_if_allowed, forecast->kernels);
     }
     text_add(out, "\n");
-    for (size_t i = 0; i < forecast->toll_count && i < OBSTACLES_SHOWN; i++) {
-        text_printf(out, "  %6zu  ", forecast->tolls[i].kernels);
-        add_reason(out, &forecast->tolls[i]);
+    for (size_t i = 0; i < forecast->loss_count && i < OBSTACLES_SHOWN; i++) {
+        text_printf(out, "  %6zu  ", forecast->losses[i].kernels);
+        add_reason(out, &forecast->losses[i]);
         text_add(out, "\n");
     }
     if (!forecast->checked) {
@@ -51,17 +51,17 @@ static void add_forecast(struct text *out, const struct audit_row *row,
                     row->device->arch);
     } else if (forecaster->ptxas.path && forecast->saved_if_allowed) {
         text_add(out, "  ptxas ");
-        words_version(out, forecaster->ptxas.version);
+        describe_version(out, forecaster->ptxas.version);
         text_add(out, " accepts their text; that does not show that they compute correctly\n");
     }
 }
 
-void forecasts_text(struct text *out, const struct audit *audit)
+void forecasts_text(struct text *out, const struct check *check)
 {
-    for (const struct audit_row *row = audit->rows; row < audit->rows + audit->row_count; row++) {
+    for (const struct check_row *row = check->rows; row < check->rows + check->row_count; row++) {
         if (row->forecast)
             add_forecast(out, row,
-                         &audit->request.forecasters[row->device - audit->request.devices]);
+                         &check->request.forecasters[row->device - check->request.devices]);
     }
 }
 
@@ -74,10 +74,10 @@ void json_put_forecast(struct text *out, const struct forecast *forecast)
     json_put_number(out, "saved_if_allowed", (long long)forecast->saved_if_allowed);
     json_put_bool(out, "checked", forecast->checked);
     json_open(out, "obstacles", '[');
-    for (size_t i = 0; i < forecast->toll_count; i++) {
+    for (size_t i = 0; i < forecast->loss_count; i++) {
         json_open(out, NULL, '{');
-        json_put_number(out, "kernels", (long long)forecast->tolls[i].kernels);
-        add_reason(&reason, &forecast->tolls[i]);
+        json_put_number(out, "kernels", (long long)forecast->losses[i].kernels);
+        add_reason(&reason, &forecast->losses[i]);
         json_put_text(out, "reason", &reason);
         json_close(out, '}');
     }

@@ -5,21 +5,21 @@
 #include "report/kernel_name.h"
 #include "report/remedy_text.h"
 
-static void sort(const struct tally *tally)
+static void sort(const struct target_counts *counts)
 {
     _Static_assert(offsetof(struct target_count, target) == 0, "it is compared as an image");
-    if (tally->count)
-        qsort(tally->targets, tally->count, sizeof *tally->targets, words_image_order);
+    if (counts->count)
+        qsort(counts->targets, counts->count, sizeof *counts->targets, image_order);
 }
 
-static void add_targets(struct text *out, const struct tally *tally, bool counted)
+static void add_targets(struct text *out, const struct target_counts *counts, bool counted)
 {
-    sort(tally);
-    for (size_t i = 0; i < tally->count; i++) {
+    sort(counts);
+    for (size_t i = 0; i < counts->count; i++) {
         text_add(out, i ? " " : "");
-        words_target(out, &tally->targets[i].target);
+        describe_target(out, &counts->targets[i].target);
         if (counted)
-            text_printf(out, "=%zu", tally->targets[i].count);
+            text_printf(out, "=%zu", counts->targets[i].count);
     }
 }
 
@@ -29,12 +29,12 @@ static void add_section(struct text *out, const struct listed_section *section)
     text_add(out, section->in_frames ? " in zstd frames" : "");
     text_add(out, *section->name ? " in " : "");
     text_add_safe(out, section->name);
-    text_add(out, section->spent ? ", already linked: " : ": ");
+    text_add(out, section->already_linked ? ", already linked: " : ": ");
     add_targets(out, &section->images, section->units > 1);
     text_add(out, "\n");
 }
 
-void listing_text(struct text *out, const struct finding *file)
+void listing_text(struct text *out, const struct input_file *file)
 {
     const struct listing *listing = file->result;
     if (!listing)
@@ -42,9 +42,9 @@ void listing_text(struct text *out, const struct finding *file)
     text_add_safe(out, file->path);
     if (file->package) {
         text_add(out, ", from ");
-        words_package(out, file->package);
+        describe_package(out, file->package);
     }
-    text_add(out, file->trouble ? " (damaged: the list is not whole)\n" : "\n");
+    text_add(out, file->error ? " (damaged: the list is not whole)\n" : "\n");
     for (size_t i = 0; i < listing->section_count; i++)
         add_section(out, &listing->sections[i]);
     struct text name = {0};
@@ -64,16 +64,16 @@ void listing_text(struct text *out, const struct finding *file)
                     listing->unreadable_images);
 }
 
-static void put_tally(struct text *out, const struct tally *tally, bool counted)
+static void put_tally(struct text *out, const struct target_counts *counts, bool counted)
 {
     struct text target = {0};
-    sort(tally);
+    sort(counts);
     json_open(out, "images", counted ? '{' : '[');
-    for (size_t i = 0; i < tally->count; i++) {
+    for (size_t i = 0; i < counts->count; i++) {
         text_clear(&target);
-        words_target(&target, &tally->targets[i].target);
+        describe_target(&target, &counts->targets[i].target);
         if (counted)
-            json_put_number(out, text_string(&target), (long long)tally->targets[i].count);
+            json_put_number(out, text_string(&target), (long long)counts->targets[i].count);
         else
             json_put_text(out, NULL, &target);
     }
@@ -90,7 +90,7 @@ static void put_sections(struct text *out, const struct listing *listing)
         json_open(out, NULL, '{');
         json_put_string(out, "name", *section->name ? section->name : NULL);
         json_put_bool(out, "zstd_frames", section->in_frames);
-        json_put_bool(out, "already_linked", section->spent);
+        json_put_bool(out, "already_linked", section->already_linked);
         json_put_number(out, "units", (long long)section->units);
         put_tally(out, &section->images, true);
         json_close(out, '}');
@@ -115,7 +115,7 @@ static void put_kernels(struct text *out, const struct listing *listing)
     text_deinit(&name);
 }
 
-void listing_json(struct text *out, const struct finding *file, bool with_kernels)
+void listing_json(struct text *out, const struct input_file *file, bool with_kernels)
 {
     static const struct listing nothing;
     const struct listing *listing = file->result ? file->result : &nothing;

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "probe/cli/input/listing.h"
 
-void listing_text(struct text *out, const struct finding *file);
+void listing_text(struct text *out, const struct input_file *file);
 
 /* One element of "files". */
-void listing_json(struct text *out, const struct finding *file, bool with_kernels);
+void listing_json(struct text *out, const struct input_file *file, bool with_kernels);

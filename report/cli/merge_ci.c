@@ -23,7 +23,7 @@ static void add_known(struct text *out, const char *before, const char *value)
 static void add_row(struct text *out, const char *label, const char *value)
 {
     if (value) {
-        words_label(out, label);
+        begin_row(out, label);
         text_add_safe(out, value);
         text_add(out, "\n");
     }
@@ -31,7 +31,7 @@ static void add_row(struct text *out, const char *label, const char *value)
 
 static void add_log(struct text *out, const char *label, const char *log)
 {
-    char *copy = must(strdup(log ? log : "")), *rest = NULL;
+    char *copy = or_exit(strdup(log ? log : "")), *rest = NULL;
     char *line = strtok_r(copy, "\n", &rest);
     for (size_t shown = 0; line && shown <= LOG_LINES_SHOWN; shown++) {
         add_row(out, label, shown < LOG_LINES_SHOWN ? line : "...");
@@ -47,7 +47,7 @@ static void add_ranks(struct text *out, const char *label, json_t *set)
     if (!count)
         return;
     long long *ranks = merge_sorted_ranks(set);
-    words_label(out, label);
+    begin_row(out, label);
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && ranks[last + 1] - 1 == ranks[last];)
             last++;
@@ -62,7 +62,7 @@ static void add_ranks(struct text *out, const char *label, json_t *set)
 static void add_reach(struct text *out, const struct merged *entry)
 {
     size_t shown = 0, processes = json_object_size(entry->processes);
-    words_label(out, "hosts");
+    begin_row(out, "hosts");
     for (void *at = json_object_iter(entry->hosts); at && shown < HOSTS_SHOWN;
          at = json_object_iter_next(entry->hosts, at))
         add_known(out, shown++ ? " " : "", json_object_iter_key(at));
@@ -79,12 +79,12 @@ static void add_kernels(struct text *out, json_t *kernels)
     size_t shown = 0;
     for (void *at = json_object_iter(kernels); at && shown < KERNELS_SHOWN;
          at = json_object_iter_next(kernels, at), shown++) {
-        words_label(out, "kernel");
+        begin_row(out, "kernel");
         kernel_name_brief(out, json_object_iter_key(at));
         text_add(out, "\n");
     }
     if (json_object_size(kernels) > shown) {
-        words_label(out, "");
+        begin_row(out, "");
         text_printf(out, "and %zu more\n", json_object_size(kernels) - shown);
     }
 }
@@ -93,7 +93,7 @@ static void add_file(struct text *out, const struct merged *entry, const json_t 
 {
     if (!entry->file)
         return;
-    words_label(out, "file");
+    begin_row(out, "file");
     bool in_memory = json_is_true(json_object_get(line, "in_memory"));
     add_known(out, in_memory ? "an image in memory, loaded by " : "", entry->file);
     add_known(out, ", from ", report_string(line, "package", "name"));
@@ -105,7 +105,7 @@ static void add_evidence(struct text *out, const json_t *line)
 {
     if (report_string(line, "device", "arch")) {
         const char *name = report_string(line, "device", "name");
-        words_label(out, "device");
+        begin_row(out, "device");
         add_known(out, "", name);
         add_known(out, name ? ", " : "", report_string(line, "device", "arch"));
         add_known(out, "; driver for CUDA ", report_string(line, "device", "driver"));
@@ -113,7 +113,7 @@ static void add_evidence(struct text *out, const json_t *line)
     }
     if (report_string(line, "error", "call")) {
         const json_t *code = json_object_get(json_object_get(line, "error"), "code");
-        words_label(out, "call");
+        begin_row(out, "call");
         text_add_safe(out, report_string(line, "error", "call"));
         text_printf(out, " returned %lld\n", (long long)json_integer_value(code));
     }
@@ -121,7 +121,7 @@ static void add_evidence(struct text *out, const json_t *line)
     const json_t *images = json_object_get(line, "images");
     for (size_t i = 0; i < json_array_size(images); i++) {
         if (!i)
-            words_label(out, "images");
+            begin_row(out, "images");
         add_known(out, i ? " " : "", report_string(json_array_get(images, i), "target", NULL));
     }
     text_add(out, json_array_size(images) ? "\n" : "");
@@ -150,24 +150,24 @@ static void add_cases(struct text *out, json_t *cases)
         add_remedies(out, next);
     }
     if (json_object_size(cases) > shown) {
-        words_label(out, "also");
+        begin_row(out, "also");
         text_printf(out, "%zu more cases\n", json_object_size(cases) - shown);
     }
 }
 
-static void add_entry(struct sheet *sheet, const struct merged *merged)
+static void add_entry(struct ci_report *report, const struct merged *merged)
 {
     const json_t *first = json_object_iter_value(json_object_iter(merged->cases));
-    struct sheet_entry *entry = sheet_add(sheet, merged->grade, merged->cause);
+    struct ci_entry *entry = ci_report_add(report, merged->level, merged->cause);
     text_add_safe(&entry->subject, merged->file ? merged->file : "the installation");
     /* JUnit readers keep one test case of a name. */
-    for (size_t i = 0; i + 1 < sheet->count; i++) {
-        if (strcmp(text_string(&sheet->entries[i].subject), text_string(&entry->subject)) == 0)
+    for (size_t i = 0; i + 1 < report->count; i++) {
+        if (strcmp(text_string(&report->entries[i].subject), text_string(&entry->subject)) == 0)
             text_printf(&entry->subject, " (%s)", text_string(&entry->code));
     }
     add_known(&entry->summary, "", report_string(first, "summary", NULL));
     struct text *out = &entry->details;
-    text_printf(out, "%s[%s]: %s\n", merged->rescued ? "rescued" : grade_name(merged->grade),
+    text_printf(out, "%s[%s]: %s\n", merged->rescued ? "rescued" : level_name(merged->level),
                 text_string(&entry->code), text_string(&entry->summary));
     add_file(out, merged, first);
     add_reach(out, merged);
@@ -175,24 +175,24 @@ static void add_entry(struct sheet *sheet, const struct merged *merged)
     add_cases(out, merged->cases);
 }
 
-static void add_tally(struct sheet *sheet, const struct tally *tally, bool doubtful)
+static void add_tally(struct ci_report *report, const struct device_counts *counted, bool doubtful)
 {
-    const size_t *counts = tally->counts;
-    size_t failing = counts[GRADE_FAILURE], unknown = counts[GRADE_UNKNOWN];
-    struct text *out = &sheet->conclusion;
+    const size_t *counts = counted->counts;
+    size_t failing = counts[LEVEL_FAILURE], unknown = counts[LEVEL_UNKNOWN];
+    struct text *out = &report->conclusion;
     text_add(out, failing               ? "will not run on "
                   : unknown || doubtful ? "cannot tell for "
                                         : "runs on ");
-    words_device(out, &tally->device);
-    text_printf(out, ": %zu of %zu launched kernels fit", counts[GRADE_PASS],
-                counts[GRADE_PASS] + failing + unknown);
+    describe_device(out, &counted->device);
+    text_printf(out, ": %zu of %zu launched kernels fit", counts[LEVEL_PASS],
+                counts[LEVEL_PASS] + failing + unknown);
     if (unknown)
         text_printf(out, ", %zu could not be judged", unknown);
     text_add(out, "\n");
     if (!failing && !unknown && !doubtful) {
-        struct text *subject = &sheet_add(sheet, GRADE_PASS, "")->subject;
+        struct text *subject = &ci_report_add(report, LEVEL_PASS, "")->subject;
         text_add(subject, "the launched kernels on ");
-        words_device(subject, &tally->device);
+        describe_device(subject, &counted->device);
     }
 }
 
@@ -200,35 +200,35 @@ static void add_counts(struct text *out, const struct merge *merge)
 {
     size_t errors = 0;
     for (size_t i = 0; i < merge->count; i++)
-        errors += merge->entries[i].grade == GRADE_FAILURE;
+        errors += merge->entries[i].level == LEVEL_FAILURE;
     size_t warnings = merge->count - errors;
     text_printf(out, "%zu error%s and %zu warning%s in %zu report file%s\n", errors,
                 errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s", merge->files,
                 merge->files == 1 ? "" : "s");
 }
 
-void merge_sheet(const struct merge *merge, struct sheet *ret)
+void merge_ci_report(const struct merge *merge, struct ci_report *ret)
 {
-    *ret = (struct sheet){.name = "kimg report"};
+    *ret = (struct ci_report){.name = "kimg report"};
     for (size_t i = 0; i < merge->count; i++)
         add_entry(ret, &merge->entries[i]);
     const char *doubt = merge_doubt(merge);
     if (doubt) {
-        struct sheet_entry *entry = sheet_add(ret, GRADE_UNKNOWN, "incomplete");
+        struct ci_entry *entry = ci_report_add(ret, LEVEL_UNKNOWN, "incomplete");
         text_add(&entry->subject, "the reports");
         text_add(&entry->summary, doubt);
         text_printf(&entry->details, "cannot tell: %s\n", doubt);
     }
-    for (size_t i = 0; i < merge->tally_count; i++)
-        add_tally(ret, &merge->tallies[i], doubt);
-    if (!merge->tally_count)
+    for (size_t i = 0; i < merge->device_count; i++)
+        add_tally(ret, &merge->devices[i], doubt);
+    if (!merge->device_count)
         add_counts(&ret->conclusion, merge);
-    else if (!merge->tallies[0].device.driver)
+    else if (!merge->devices[0].device.driver)
         text_add(&ret->conclusion,
                  "The driver's version was not considered: give it with --driver.\n");
     if (merge->skipped_lines)
         text_printf(&ret->conclusion, "%zu unreadable line%s skipped\n", merge->skipped_lines,
                     merge->skipped_lines == 1 ? " was" : "s were");
     if (!ret->count)
-        text_add(&sheet_add(ret, GRADE_PASS, "")->subject, "the reports");
+        text_add(&ci_report_add(ret, LEVEL_PASS, "")->subject, "the reports");
 }

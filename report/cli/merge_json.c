@@ -45,7 +45,7 @@ static void put_ranks(struct text *out, const char *key, json_t *set)
 static void put_entry(struct text *out, const struct merged *entry)
 {
     json_open(out, NULL, '{');
-    json_put_string(out, "level", grade_name(entry->grade));
+    json_put_string(out, "level", level_name(entry->level));
     json_put_string(out, "cause", entry->cause);
     json_put_string(out, "file", entry->file);
     json_put_bool(out, "rescued", entry->rescued);
@@ -62,13 +62,13 @@ static void put_entry(struct text *out, const struct merged *entry)
     json_close(out, '}');
 }
 
-static void put_tally(struct text *out, const struct tally *tally)
+static void put_tally(struct text *out, const struct device_counts *counted)
 {
     json_open(out, NULL, '{');
-    json_put_device(out, &tally->device);
-    json_put_number(out, "fitting", (long long)tally->counts[GRADE_PASS]);
-    json_put_number(out, "failing", (long long)tally->counts[GRADE_FAILURE]);
-    json_put_number(out, "unknown", (long long)tally->counts[GRADE_UNKNOWN]);
+    json_put_device(out, &counted->device);
+    json_put_number(out, "fitting", (long long)counted->counts[LEVEL_PASS]);
+    json_put_number(out, "failing", (long long)counted->counts[LEVEL_FAILURE]);
+    json_put_number(out, "unknown", (long long)counted->counts[LEVEL_UNKNOWN]);
     json_close(out, '}');
 }
 
@@ -76,7 +76,7 @@ void merge_json(struct text *out, const struct merge *merge)
 {
     json_open(out, NULL, '{');
     json_put_number(out, "schema", JSON_SCHEMA);
-    json_put_string(out, "level", grade_name(merge_grade(merge)));
+    json_put_string(out, "level", level_name(merge_level(merge)));
     json_put_string(out, "doubt", merge_doubt(merge));
     json_put_number(out, "files", (long long)merge->files);
     json_put_number(out, "skipped_lines", (long long)merge->skipped_lines);
@@ -85,8 +85,8 @@ void merge_json(struct text *out, const struct merge *merge)
         put_entry(out, &merge->entries[i]);
     json_close(out, ']');
     json_open(out, "devices", '[');
-    for (size_t i = 0; i < merge->tally_count; i++)
-        put_tally(out, &merge->tallies[i]);
+    for (size_t i = 0; i < merge->device_count; i++)
+        put_tally(out, &merge->devices[i]);
     json_close(out, ']');
     json_close(out, '}');
     text_add(out, "\n");

@@ -9,11 +9,11 @@
 #pragma once
 
 /* The loader lets a reference without a version bind to a hidden one only if it is the first. */
-#define DRIVER_NODES(X, ...) X(0, KIMG, __VA_ARGS__)
+#define DRIVER_VERSIONS(X, ...) X(0, KIMG, __VA_ARGS__)
 
 // clang-format off
-#define RUNTIME_NODES(X, ...)                \
-    DRIVER_NODES(X, __VA_ARGS__)             \
+#define RUNTIME_VERSIONS(X, ...)                \
+    DRIVER_VERSIONS(X, __VA_ARGS__)             \
     X(1, libcudart.so.10.0, __VA_ARGS__)     \
     X(2, libcudart.so.10.1, __VA_ARGS__)     \
     X(3, libcudart.so.10.2, __VA_ARGS__)     \
@@ -22,4 +22,4 @@
     X(6, libcudart.so.13, __VA_ARGS__)
 // clang-format on
 
-#define NODE_COUNT 7
+#define SYMBOL_VERSION_COUNT 7

@@ -49,7 +49,7 @@ static void consider(struct module *module, const struct object *runtime,
                                : fit_unit(&capture->unit, device).cause;
     if (cause == CAUSE_NONE)
         return;
-    bool certain = !cause_is_arch(cause) || capture->origin != ORIGIN_HOST_FILE ||
+    bool certain = !cause_is_arch(cause) || capture->origin != CAPTURE_HOST_FILE ||
                    host_file_fit(capture->file, device, false) == HOST_NOTHING_FITS;
     unsigned rank = 1U + object_holds(runtime, module->runtime) + 2U * certain;
     if (rank > best->rank && unit_has_kernels(&capture->unit) != ANSWER_NO)
@@ -98,9 +98,9 @@ static enum host_fit judge_host(const struct capture *capture, const struct diag
      */
     bool needs_logs = d->cause == CAUSE_UNEXPLAINED || d->cause == CAUSE_JIT_FAILED ||
                       d->cause == CAUSE_JIT_MISSING;
-    if (!capture || capture->origin == ORIGIN_FILE || needs_logs)
+    if (!capture || capture->origin == CAPTURE_FILE || needs_logs)
         return HOST_UNKNOWN;
-    bool embedded = capture->origin == ORIGIN_HOST_FILE;
+    bool embedded = capture->origin == CAPTURE_HOST_FILE;
     enum host_fit fit = host_file_fit(capture->file, d->device, embedded && everywhere);
     /* Code that makes one image at run time can make another. */
     return !embedded && fit == HOST_NOTHING_FITS ? HOST_UNKNOWN : fit;
@@ -130,17 +130,18 @@ static const struct rescue *rescue_of(const struct failure *failure, const struc
 
 static void add_rescue_note(struct text *note, const struct rescue *rescue, struct diagnosis *d)
 {
-    const struct attempt *attempt = rescue_attempt(rescue, d->device);
-    if (attempt && attempt->plan.method) {
+    const struct rescue_result *result = rescue_result_for(rescue, d->device);
+    if (result && result->plan.method) {
         text_add(note, "the driver also refused the ");
-        words_rescue(note, attempt);
-    } else if (attempt) {
+        describe_rescue(note, result);
+    } else if (result) {
         text_add(note, "not possible: ");
-        words_refusal(note, attempt, d->kernel);
+        describe_refusal(note, result, d->kernel);
     } else if (settings()->policy == POLICY_JIT && d->unit && d->device) {
-        struct attempt planned = attempt_of_plan(rescue_plan(d->unit, d->device), d->device);
+        struct rescue_result planned =
+            rescue_result_of_plan(rescue_plan(d->unit, d->device), d->device);
         text_add(note, planned.plan.refusal ? "not possible: " : "");
-        words_refusal(note, &planned, NULL);
+        describe_refusal(note, &planned, NULL);
     }
     if (note->length)
         d->rescue_note = note->bytes;
@@ -180,7 +181,7 @@ static void diagnose(const struct failure *failure, const struct gpus *gpus, str
         capture = &unseen;
     if (capture) {
         d.file = capture->file;
-        d.in_memory = capture->origin == ORIGIN_MEMORY;
+        d.in_memory = capture->origin == CAPTURE_MEMORY;
     }
     diagnosis_conclude(&d, capture ? &capture->unit : NULL);
     d.certain &= certain || !capture || capture == &unseen;

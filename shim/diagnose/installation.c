@@ -111,7 +111,7 @@ static bool find_hidden_fault(struct inquiry *inquiry, const struct device *gpu)
     struct diagnosis *d = &inquiry->diagnoses[1];
     for (size_t i = 0; i < inquiry->file_count; i++) {
         const char *file = inquiry->files[i];
-        if (recipe_for(NULL, file, false)->notation != NOTATION_NONE &&
+        if (build_flag_for(NULL, file, false)->notation != NOTATION_NONE &&
             host_file_misfit(file, inquiry->gpus, inquiry->gpu_count, &inquiry->misfit)) {
             *d = (struct diagnosis){.device = gpu, .file = file, .host = HOST_NOTHING_FITS};
             diagnosis_conclude(d, &inquiry->misfit.unit);
@@ -144,8 +144,8 @@ static void inquire(struct inquiry *inquiry, const struct object *callee, const 
     /* By the loader's name for it, since a link may be what is wrong. */
     char *loaded = library_loaded("libcuda.so");
     /* NVIDIA's runtime unloads a libcuda that it cannot use, and then it has to be searched for. */
-    const char *askers[] = {path, path_at((const void *)getauxval(AT_PHDR)), NULL};
-    bool known = driver_init(loaded ? loaded : driver_path(), askers, &inquiry->driver);
+    const char *rpath_files[] = {path, path_at((const void *)getauxval(AT_PHDR)), NULL};
+    bool known = driver_init(loaded ? loaded : driver_path(), rpath_files, &inquiry->driver);
     free(loaded);
     if (!known)
         return;
@@ -188,6 +188,6 @@ void installation_saw_dlerror(const char *message)
         return;
     char name[ABSENCE_NAME_SIZE];
     string_copy(name, sizeof name, start, (size_t)(end - start));
-    if (supplier_is_essential(name) && string_ends(end, strerror(ENOENT)))
+    if (cuda_library_is_essential(name) && string_ends(end, strerror(ENOENT)))
         absence_note(name, NULL, 0);
 }

@@ -106,9 +106,9 @@ static void examine(struct post_mortem *post_mortem, bool of_driver, int status)
         .exit_status = status,
     };
     if (!of_driver) {
-        const char *askers[] = {path_at((const void *)getauxval(AT_PHDR)),
-                                take_census(absence->name).python_library, NULL};
-        library_versions_init(absence->name, askers, &post_mortem->on_disk);
+        const char *rpath_files[] = {path_at((const void *)getauxval(AT_PHDR)),
+                                     take_census(absence->name).python_library, NULL};
+        library_versions_init(absence->name, rpath_files, &post_mortem->on_disk);
         d->on_disk = &post_mortem->on_disk;
     }
     diagnosis_conclude_installation(d);

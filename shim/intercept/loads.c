@@ -182,7 +182,7 @@ static void refused(const struct load *load, int code)
 {
     struct capture capture;
     bool captured = capture_load(load, &capture);
-    if (captured && capture.origin == ORIGIN_HOST_FILE)
+    if (captured && capture.origin == CAPTURE_HOST_FILE)
         thread.inner_image = image_of(load);
     char *log = copy_error_log(load);
     if (captured || load->link_type || !failure_is_about_images(&load->call, code)) {

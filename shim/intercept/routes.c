@@ -7,15 +7,15 @@
 
 #include <stdlib.h>
 
-struct route *routes[ENTRY_COUNT][NODE_COUNT];
+struct route *routes[ENTRY_COUNT][SYMBOL_VERSION_COUNT];
 
 static unsigned suspensions;
 static THREAD_LOCAL unsigned own_suspensions;
 static bool any_routes;
 
-static const char versions[NODE_COUNT][20] = {
+static const char versions[SYMBOL_VERSION_COUNT][20] = {
 #define VERSION_NAME(index, node, unused) [index] = #node,
-    RUNTIME_NODES(VERSION_NAME, 0)};
+    RUNTIME_VERSIONS(VERSION_NAME, 0)};
 
 /* "Not initialised" has this number in the driver and in the runtime. */
 static int undefined_function(void)
@@ -96,7 +96,7 @@ void routes_suspend(void)
     suspensions++;
     own_suspensions++;
     for (size_t entry = 0; any_routes && entry < ENTRY_COUNT; entry++) {
-        for (size_t node = 0; node < NODE_COUNT; node++) {
+        for (size_t node = 0; node < SYMBOL_VERSION_COUNT; node++) {
             for (struct route *route = routes[entry][node]; route; route = route->next)
                 __atomic_store_n(&route->size, 0, __ATOMIC_RELEASE);
         }

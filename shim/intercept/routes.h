@@ -18,7 +18,8 @@ struct route {
     unsigned long long generation;
 };
 
-extern struct route *routes[ENTRY_COUNT][NODE_COUNT] __attribute__((visibility("hidden")));
+extern struct route *routes[ENTRY_COUNT][SYMBOL_VERSION_COUNT]
+    __attribute__((visibility("hidden")));
 
 /* NULL if the caller has no route yet. */
 static inline void *route_known(enum entry entry, unsigned node, const void *caller)

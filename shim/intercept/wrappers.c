@@ -261,7 +261,7 @@ _Static_assert(SLOT_COUNT == 6, "SLOTS lists every slot");
 #define ENTRY(api, name, since, until, ...) \
     DEFINE_BODY(api, name, __VA_ARGS__)     \
     DEFINE_DETOUR(name, __VA_ARGS__)        \
-    api##_NODES(DEFINE_EXPORT, name, __VA_ARGS__) SLOTS(DEFINE_SLOT, name, __VA_ARGS__)
+    api##_VERSIONS(DEFINE_EXPORT, name, __VA_ARGS__) SLOTS(DEFINE_SLOT, name, __VA_ARGS__)
 #include "shim/api/entries.def"
 
 /* A switch and not a table, whose pointers would be relocated at the start of every process. */

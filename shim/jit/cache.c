@@ -40,9 +40,9 @@ static char *find_folder(bool create)
     const char *home = secure_getenv("HOME");
     char *folder = NULL;
     if (base && *base == '/')
-        folder = path_printf("%s/kimgshim/jit/", base);
+        folder = string_printf("%s/kimgshim/jit/", base);
     else if (home && *home == '/')
-        folder = path_printf("%s/.cache/kimgshim/jit/", home);
+        folder = string_printf("%s/.cache/kimgshim/jit/", home);
     if (folder && create)
         make_parent_folders(folder, 0700);
     struct stat status;
@@ -57,7 +57,7 @@ bool cache_get(const struct cache_key *key, struct blob *ret)
 {
     *ret = (struct blob){0};
     char *folder = find_folder(false);
-    char *path = folder ? path_printf("%s%s", folder, key->name) : NULL;
+    char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
     struct source file;
     bool found = false;
     if (path && source_open(path, &file)) {
@@ -93,7 +93,7 @@ static bool add_item(void *context, const char *name)
     if (!items)
         return false;
     stock->items = items;
-    char *path = path_printf("%s%s", stock->folder, name);
+    char *path = string_printf("%s%s", stock->folder, name);
     struct stat status;
     if (!path || lstat(path, &status) != 0) {
         free(path);
@@ -129,8 +129,8 @@ static void trim(const char *folder)
 void cache_put(const struct cache_key *key, struct cursor contents)
 {
     char *folder = contents.size < CACHE_LIMIT / 2 ? find_folder(true) : NULL;
-    char *path = folder ? path_printf("%s%s", folder, key->name) : NULL;
-    char *draft = path ? path_printf("%s.XXXXXX", path) : NULL;
+    char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
+    char *draft = path ? string_printf("%s.XXXXXX", path) : NULL;
     int fd = draft ? mkostemp(draft, O_CLOEXEC) : -1;
     if (fd >= 0) {
         bool written = write_quietly(fd, checksum(key, contents).name, sizeof *key) == 0 &&

@@ -13,9 +13,10 @@ static bool is_lost_anywhere(const void *kernel)
     STATE_LOCKED;
     const struct member *member = registry_member(kernel);
     const struct rescue *rescue = member ? member->module->rescue : NULL;
-    for (size_t i = 0; rescue && i < rescue->attempt_count; i++) {
-        const struct kernel_fate *fate = attempt_kernel(&rescue->attempts[i], member->symbol);
-        if (rescue->attempts[i].plan.method && fate && fate->obstacle.loss)
+    for (size_t i = 0; rescue && i < rescue->result_count; i++) {
+        const struct kernel_result *fate =
+            rescue_result_kernel(&rescue->results[i], member->symbol);
+        if (rescue->results[i].plan.method && fate && fate->obstacle.loss)
             return true;
     }
     return false;
@@ -28,22 +29,23 @@ static void refuse_launch(const struct call *call, const void *kernel, const str
     /* With no current GPU, any of them may be meant. */
     for (size_t i = 0; member && i < gpus->count; i++) {
         const struct device *device = gpus->current ? gpus->current : &gpus->all[i];
-        const struct attempt *attempt = rescue_attempt(member->module->rescue, device);
-        const struct kernel_fate *fate = attempt ? attempt_kernel(attempt, member->symbol) : NULL;
+        const struct rescue_result *result = rescue_result_for(member->module->rescue, device);
+        const struct kernel_result *fate =
+            result ? rescue_result_kernel(result, member->symbol) : NULL;
         struct capture *capture = module_capture(member->module);
-        if (!fate || !fate->obstacle.loss || !attempt->plan.method || !capture)
+        if (!fate || !fate->obstacle.loss || !result->plan.method || !capture)
             continue;
         struct text note = {0};
         text_printf(&note, "%s was stopped before it reached the GPU: this kernel was not saved\n",
                     entry_name(thread.outer ? thread.outer - 1 : call->entry));
-        words_obstacle(&note, &fate->obstacle);
+        describe_loss(&note, &fate->obstacle);
         struct diagnosis d = {
             .device = device,
             .devices = gpus->all,
             .device_count = gpus->count,
             .kernel = member->symbol,
             .file = capture->file,
-            .in_memory = capture->origin == ORIGIN_MEMORY,
+            .in_memory = capture->origin == CAPTURE_MEMORY,
             .rescue_note = text_string(&note),
         };
         diagnosis_conclude(&d, &capture->unit);
@@ -89,10 +91,10 @@ int guard_ptx_version(const struct call *call, const void *kernel, int device, i
         return registry_has_gaps() && !registry_member(kernel) ? ERROR_OUT_OF_MEMORY : 0;
     struct gpus gpus;
     gpus_init(call, &gpus);
-    const struct attempt *attempt =
-        rescue_attempt(rescue, (size_t)device < gpus.count ? &gpus.all[device] : gpus.current);
-    if (attempt && attempt->plan.method == RESCUE_RETARGET)
-        *ptx_version = (int)attempt->from.arch.number;
+    const struct rescue_result *result =
+        rescue_result_for(rescue, (size_t)device < gpus.count ? &gpus.all[device] : gpus.current);
+    if (result && result->plan.method == RESCUE_RETARGET)
+        *ptx_version = (int)result->from.arch.number;
     int code = gpus.count ? 0 : ERROR_OUT_OF_MEMORY;
     gpus_deinit(&gpus);
     rescue_release(rescue);

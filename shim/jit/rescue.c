@@ -40,13 +40,13 @@ static struct rescue_plan plan_for(const struct rescue_request *request,
     bool changes = plan.method && plan.changes_virtual_arch;
     if (request->for_link && plan.method == RESCUE_RETARGET)
         return refusing(plan, REFUSAL_LINK_INPUT);
-    if (capture->origin != ORIGIN_HOST_FILE || !(changes || (allowances & ALLOW_REPLACE)))
+    if (capture->origin != CAPTURE_HOST_FILE || !(changes || (allowances & ALLOW_REPLACE)))
         return plan;
     SLOW_LOCKED;
     if (capture->from_wrapper) {
-        const struct census *census = host_file_census(capture->file, device);
-        if (census)
-            return rescue_plan_in_file(unit, device, census, refused, allowances);
+        const struct arch_counts *counts = host_file_arch_counts(capture->file, device);
+        if (counts)
+            return rescue_plan_in_file(unit, device, counts, refused, allowances);
         return changes ? refusing(plan, REFUSAL_UNREADABLE) : plan;
     }
     /* A program that loads images itself and has one for this GPU is only trying them in turn. */
@@ -56,48 +56,50 @@ static struct rescue_plan plan_for(const struct rescue_request *request,
     return plan;
 }
 
-static void make_placeholder(struct attempt *attempt)
+static void make_placeholder(struct rescue_result *result)
 {
     char *text;
-    attempt->to = (struct image){.kind = IMAGE_PTX, .arch = {attempt->arch, 0}};
-    attempt->to.isa = attempt->plan.isa;
-    if (attempt->plan.method == RESCUE_UNPACK ||
+    result->to = (struct image){.kind = IMAGE_PTX, .arch = {result->arch, 0}};
+    result->to.isa = result->plan.isa;
+    if (result->plan.method == RESCUE_UNPACK ||
         asprintf(&text, ".version %u.%u\n.target sm_%u\n.address_size 64\n",
-                 VERSION_MAJOR(attempt->to.isa), VERSION_MINOR(attempt->to.isa), attempt->arch) < 0)
-        attempt->plan.method = RESCUE_NONE;
+                 VERSION_MAJOR(result->to.isa), VERSION_MINOR(result->to.isa), result->arch) < 0)
+        result->plan.method = RESCUE_NONE;
     else
-        attempt->code = (struct blob){cursor_over(text, strlen(text)), text};
+        result->code = (struct blob){cursor_over(text, strlen(text)), text};
 }
 
 static void add_attempt(struct rescue *rescue, const struct rescue_request *request,
                         const struct device *device, struct rescue_plan plan)
 {
-    struct attempt *attempt = &rescue->attempts[rescue->attempt_count++];
+    struct rescue_result *result = &rescue->results[rescue->result_count++];
     if (request->placeholder || !plan.method) {
-        *attempt = attempt_of_plan(plan, device);
+        *result = rescue_result_of_plan(plan, device);
         if (plan.method)
-            make_placeholder(attempt);
+            make_placeholder(result);
         return;
     }
     PATIENT(request->capture->file);
     struct compiler compiler = compiler_for(device);
-    salvage(&request->capture->unit, device, plan, settings()->jit_allowances, &compiler, attempt);
+    rescue_compile(&request->capture->unit, device, plan, settings()->jit_allowances, &compiler,
+                   result);
     /* CUB puts an empty kernel into every unit and never launches it, so for those a trap will do.
      */
-    for (size_t i = 0; request->launches_unnamed && i < attempt->kernel_count; i++) {
-        enum loss loss = attempt->kernels[i].obstacle.loss;
-        if (attempt->plan.method && loss && loss != LOSS_EMPTY) {
-            attempt->obstacle = attempt->kernels[i].obstacle;
-            attempt->plan = refusing(attempt->plan, REFUSAL_UNNAMED_LAUNCHES);
+    for (size_t i = 0; request->launches_unnamed && i < result->kernel_count; i++) {
+        enum loss_kind loss = result->kernels[i].obstacle.loss;
+        if (result->plan.method && loss && loss != LOSS_EMPTY) {
+            result->obstacle = result->kernels[i].obstacle;
+            result->plan = refusing(result->plan, REFUSAL_UNNAMED_LAUNCHES);
         }
     }
 }
 
-const struct attempt *rescue_attempt(const struct rescue *rescue, const struct device *device)
+const struct rescue_result *rescue_result_for(const struct rescue *rescue,
+                                              const struct device *device)
 {
-    for (size_t i = 0; rescue && device && i < rescue->attempt_count; i++) {
-        if (rescue->attempts[i].arch == device->arch)
-            return &rescue->attempts[i];
+    for (size_t i = 0; rescue && device && i < rescue->result_count; i++) {
+        if (rescue->results[i].arch == device->arch)
+            return &rescue->results[i];
     }
     return NULL;
 }
@@ -106,10 +108,10 @@ const struct attempt *rescue_attempt(const struct rescue *rescue, const struct d
 static const struct image *intended_image(const struct rescue *rescue, const struct unit *original,
                                           const struct device *device)
 {
-    const struct attempt *attempt = rescue_attempt(rescue, device);
-    if (!attempt)
+    const struct rescue_result *result = rescue_result_for(rescue, device);
+    if (!result)
         return fit_unit(original, device).image;
-    return attempt->plan.method ? &attempt->to : NULL;
+    return result->plan.method ? &result->to : NULL;
 }
 
 static bool is_same_target(const struct image *a, const struct image *b)
@@ -156,8 +158,8 @@ static void add_native_images(struct fatbin_writer *writer, const struct rescue 
 /* Two GPUs may be given the very same text, as when only the version was lowered. */
 static bool is_repeat(const struct rescue *rescue, size_t index)
 {
-    const struct attempt *own = &rescue->attempts[index];
-    for (const struct attempt *other = rescue->attempts; other < own; other++) {
+    const struct rescue_result *own = &rescue->results[index];
+    for (const struct rescue_result *other = rescue->results; other < own; other++) {
         if (other->plan.method && other->code.data.size == own->code.data.size &&
             memcmp(other->code.data.bytes, own->code.data.bytes, own->code.data.size) == 0)
             return true;
@@ -168,22 +170,22 @@ static bool is_repeat(const struct rescue *rescue, size_t index)
 static void build_container(struct rescue *rescue, const struct rescue_request *request)
 {
     struct fatbin_writer writer = {0};
-    for (size_t i = 0; i < rescue->attempt_count; i++) {
-        const struct attempt *attempt = &rescue->attempts[i];
-        if (attempt->plan.method && !is_repeat(rescue, i))
-            fatbin_add(&writer, &attempt->to, attempt->code.data, attempt->options.data);
+    for (size_t i = 0; i < rescue->result_count; i++) {
+        const struct rescue_result *result = &rescue->results[i];
+        if (result->plan.method && !is_repeat(rescue, i))
+            fatbin_add(&writer, &result->to, result->code.data, result->options.data);
     }
     if (writer.size)
         add_native_images(&writer, rescue, request);
     bool usable = writer.size && !writer.failed && serves_every_gpu(rescue, request, &writer);
-    for (size_t i = 0; i < rescue->attempt_count; i++) {
-        struct attempt *attempt = &rescue->attempts[i];
-        blob_deinit(&attempt->code);
-        blob_deinit(&attempt->options);
-        if (attempt->plan.method && !usable)
-            attempt->plan =
-                refusing(attempt->plan, writer.failed ? REFUSAL_UNREADABLE : REFUSAL_MIXED_GPUS);
-        if (attempt->plan.method == RESCUE_RETARGET || attempt->saved_count < attempt->kernel_count)
+    for (size_t i = 0; i < rescue->result_count; i++) {
+        struct rescue_result *result = &rescue->results[i];
+        blob_deinit(&result->code);
+        blob_deinit(&result->options);
+        if (result->plan.method && !usable)
+            result->plan =
+                refusing(result->plan, writer.failed ? REFUSAL_UNREADABLE : REFUSAL_MIXED_GPUS);
+        if (result->plan.method == RESCUE_RETARGET || result->saved_count < result->kernel_count)
             __atomic_store_n(&guarding, true, __ATOMIC_RELEASE);
     }
     if (usable) {
@@ -199,13 +201,13 @@ struct rescue *rescue_create(const struct rescue_request *request)
     struct rescue *rescue = NULL;
     for (size_t i = 0; i < request->device_count; i++) {
         const struct device *device = &request->devices[i];
-        if (rescue_attempt(rescue, device))
+        if (rescue_result_for(rescue, device))
             continue;
         struct rescue_plan plan = plan_for(request, device);
         if (!plan.method && !plan.refusal)
             continue;
         if (!rescue)
-            rescue = calloc(1, sizeof *rescue + request->device_count * sizeof *rescue->attempts);
+            rescue = calloc(1, sizeof *rescue + request->device_count * sizeof *rescue->results);
         if (!rescue)
             return NULL;
         add_attempt(rescue, request, device, plan);
@@ -226,8 +228,8 @@ void rescue_release(struct rescue *rescue)
 {
     if (!rescue || __atomic_sub_fetch(&rescue->references, 1, __ATOMIC_ACQ_REL))
         return;
-    for (size_t i = 0; i < rescue->attempt_count; i++)
-        attempt_deinit(&rescue->attempts[i]);
+    for (size_t i = 0; i < rescue->result_count; i++)
+        rescue_result_deinit(&rescue->results[i]);
     free((void *)rescue->wrapper.container);
     free(rescue);
 }
@@ -252,21 +254,21 @@ static bool is_first_time(const char *line)
     return true;
 }
 
-static void announce(const struct attempt *attempt, const struct capture *capture)
+static void announce(const struct rescue_result *result, const struct capture *capture)
 {
     struct text words = {0}, line = {0};
-    text_add(&words, capture->origin == ORIGIN_MEMORY ? "kimgshim: rescued an image loaded by "
-                                                      : "kimgshim: rescued ");
+    text_add(&words, capture->origin == CAPTURE_MEMORY ? "kimgshim: rescued an image loaded by "
+                                                       : "kimgshim: rescued ");
     text_add_safe(&words, capture->file ? capture->file : "the program");
     text_add(&words, ": ");
-    words_rescue(&words, attempt);
+    describe_rescue(&words, result);
     text_add(&words, "\n");
     if (!is_first_time(text_string(&words)))
         text_clear(&words);
     report_line_begin(&line, "rescue");
     json_put_string(&line, "file", capture->file);
-    json_put_bool(&line, "in_memory", capture->origin == ORIGIN_MEMORY);
-    json_put_attempt(&line, attempt);
+    json_put_bool(&line, "in_memory", capture->origin == CAPTURE_MEMORY);
+    json_put_rescue(&line, result);
     report_line_end(&line);
     output_report(&line, &words);
     output_stderr(&words);
@@ -276,8 +278,8 @@ static void announce(const struct attempt *attempt, const struct capture *captur
 
 void rescue_announce(const struct rescue *rescue, const struct capture *capture)
 {
-    for (size_t i = 0; rescue && i < rescue->attempt_count; i++) {
-        if (rescue->attempts[i].plan.method)
-            announce(&rescue->attempts[i], capture);
+    for (size_t i = 0; rescue && i < rescue->result_count; i++) {
+        if (rescue->results[i].plan.method)
+            announce(&rescue->results[i], capture);
     }
 }

@@ -10,8 +10,8 @@ struct rescue {
     unsigned references;
     struct fatbin_wrapper wrapper; /* its container is NULL if every attempt was refused */
     size_t size;                   /* of the container */
-    size_t attempt_count;
-    struct attempt attempts[]; /* one per architecture that needs one */
+    size_t result_count;
+    struct rescue_result results[]; /* one per architecture that needs one */
 };
 
 struct rescue_request {
@@ -32,7 +32,8 @@ struct rescue *rescue_retain(struct rescue *rescue);
 void rescue_release(struct rescue *rescue);
 
 /* NULL if `rescue` or `device` is, or if that GPU needed nothing. */
-const struct attempt *rescue_attempt(const struct rescue *rescue, const struct device *device);
+const struct rescue_result *rescue_result_for(const struct rescue *rescue,
+                                              const struct device *device);
 
 /* Says what was rescued: one line per file and method, and one report line per unit. */
 void rescue_announce(const struct rescue *rescue, const struct capture *capture);

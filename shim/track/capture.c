@@ -125,7 +125,7 @@ bool capture_memory(const void *image, size_t size, const void *caller, struct c
     struct object host;
     bool writable = true;
     size_t known = object_at(image, &host) ? object_file_bytes(&host, image, &writable) : 0;
-    ret->origin = known ? ORIGIN_HOST_FILE : ORIGIN_MEMORY;
+    ret->origin = known ? CAPTURE_HOST_FILE : CAPTURE_MEMORY;
     ret->file = known ? object_path(&host) : path_at(caller);
     ret->read_only = known && !writable && ret->file;
     /* A program may put guard pages among its own data. */
@@ -136,7 +136,7 @@ bool capture_memory(const void *image, size_t size, const void *caller, struct c
 
 bool capture_file(const char *path, struct capture *ret)
 {
-    *ret = (struct capture){.origin = ORIGIN_FILE, .fd = -1};
+    *ret = (struct capture){.origin = CAPTURE_FILE, .fd = -1};
     struct source source;
     /* The kernel checks the pointer here, before anything else reads it. */
     if (!source_open(path, &source))
@@ -151,7 +151,7 @@ bool capture_file(const char *path, struct capture *ret)
 
 static void close_file(struct capture *capture)
 {
-    if (capture->origin == ORIGIN_FILE && capture->fd >= 0)
+    if (capture->origin == CAPTURE_FILE && capture->fd >= 0)
         close(capture->fd);
     capture->fd = -1;
 }

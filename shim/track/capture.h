@@ -6,15 +6,15 @@
 
 #include "probe/code/unit.h"
 
-enum origin {
-    ORIGIN_MEMORY,    /* made or read at run time; `file` is the code that loaded it */
-    ORIGIN_HOST_FILE, /* part of the executable or of a shared object */
-    ORIGIN_FILE,      /* named by its path */
+enum capture_origin {
+    CAPTURE_MEMORY,    /* made or read at run time; `file` is the code that loaded it */
+    CAPTURE_HOST_FILE, /* part of the executable or of a shared object */
+    CAPTURE_FILE,      /* named by its path */
 };
 
 struct capture {
     struct unit unit;
-    enum origin origin;
+    enum capture_origin origin;
     const char *file;  /* NULL if not known */
     bool from_wrapper; /* the runtime passed it on, or the program acts as one */
     bool read_only;    /* its bytes stay as they are for as long as `file` is loaded */

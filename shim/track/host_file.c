@@ -87,23 +87,23 @@ struct counted {
     struct counted *next;
     const char *file;
     struct device device;
-    struct census census;
+    struct arch_counts counts;
 };
 
 static bool count_unit(void *context, struct unit *unit, enum unit_place place)
 {
     struct counted *counted = context;
     if (place == PLACE_FATBIN)
-        census_add(&counted->census, unit, &counted->device);
+        arch_counts_add(&counted->counts, unit, &counted->device);
     return true;
 }
 
-const struct census *host_file_census(const char *file, const struct device *device)
+const struct arch_counts *host_file_arch_counts(const char *file, const struct device *device)
 {
     static struct counted *all;
     for (const struct counted *known = all; known; known = known->next) {
         if (known->file == file && known->device.arch == device->arch)
-            return &known->census;
+            return &known->counts;
     }
     struct source source;
     if (!file || !source_open(file, &source))
@@ -118,7 +118,7 @@ const struct census *host_file_census(const char *file, const struct device *dev
         return NULL;
     }
     __atomic_store_n(&all, counted, __ATOMIC_RELEASE);
-    return &counted->census;
+    return &counted->counts;
 }
 
 static bool count_by_headers(void *context, struct unit *unit, enum unit_place place)
@@ -138,7 +138,7 @@ bool host_file_misfit(const char *file, const struct device *devices, size_t cou
     struct source source;
     if (!source_open(file, &source))
         return false;
-    *ret = (struct capture){.origin = ORIGIN_FILE, .file = file, .fd = source.fd};
+    *ret = (struct capture){.origin = CAPTURE_FILE, .file = file, .fd = source.fd};
     struct survey survey = {devices, count, HOST_NOTHING_FITS, .example = &ret->unit};
     if (scan_sections(&source, count_by_headers, &survey) == READ_OK && survey.misfitting &&
         survey.fitting <= LINK_LEFTOVER_LIMIT &&

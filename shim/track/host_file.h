@@ -14,7 +14,7 @@
 enum host_fit host_file_fit(const char *file, const struct device *device, bool everywhere);
 
 /* Of the units that the file registers; NULL if it cannot be read. Needs LOCK_SLOW. */
-const struct census *host_file_census(const char *file, const struct device *device);
+const struct arch_counts *host_file_arch_counts(const char *file, const struct device *device);
 
 /*
  * True if the file registers kernels and none of them fits any of the devices; `ret` is then one

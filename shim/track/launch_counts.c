@@ -41,12 +41,12 @@ static void describe(struct text *out, const char *symbol, const struct capture 
     kernel_name(&name, symbol);
     text_add_safe(out, text_string(&name));
     text_deinit(&name);
-    text_add(out, capture->origin == ORIGIN_MEMORY ? "\n      in memory, from " : "\n      in ");
+    text_add(out, capture->origin == CAPTURE_MEMORY ? "\n      in memory, from " : "\n      in ");
     text_add_safe(out, capture->file ? capture->file : "an unknown file");
     text_add(out, ":");
     for (size_t i = 0; i < capture->unit.image_count; i++) {
         text_add(out, " ");
-        words_target(out, &capture->unit.images[i]);
+        describe_target(out, &capture->unit.images[i]);
     }
     text_add(out, "\n");
 }
@@ -98,7 +98,7 @@ static void put_members(struct text *out, const char *symbol, const struct captu
 {
     json_put_kernel(out, symbol);
     json_put_string(out, "file", capture->file);
-    json_put_bool(out, "in_memory", capture->origin == ORIGIN_MEMORY);
+    json_put_bool(out, "in_memory", capture->origin == CAPTURE_MEMORY);
     json_put_device(out, device);
     put_images(out, &capture->unit, symbol, device);
     json_open(out, "parts", '[');

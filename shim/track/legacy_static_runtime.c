@@ -91,10 +91,10 @@ const struct module *hidden_loader_module(const struct call *call, const char *s
         if (!rescue || !object_holds(&object, module->handle) || !rescue->wrapper.container ||
             ((const struct fatbin_wrapper *)module->handle)->container != rescue->wrapper.container)
             continue;
-        for (size_t i = 0; i < rescue->attempt_count; i++) {
-            const struct attempt *attempt = &rescue->attempts[i];
-            if (symbol ? attempt_kernel(attempt, symbol) != NULL
-                       : attempt->plan.method == RESCUE_RETARGET)
+        for (size_t i = 0; i < rescue->result_count; i++) {
+            const struct rescue_result *result = &rescue->results[i];
+            if (symbol ? rescue_result_kernel(result, symbol) != NULL
+                       : result->plan.method == RESCUE_RETARGET)
                 return module;
         }
     }
@@ -148,7 +148,7 @@ static void rescue_in_place(struct sweep *sweep, struct fatbin_wrapper *wrapper)
     } else {
         if (rescue && !sweep->refusal.length && unit_has_kernels(&capture.unit) != ANSWER_NO) {
             text_add(&sweep->refusal, "not possible: ");
-            words_refusal(&sweep->refusal, rescue->attempts, NULL);
+            describe_refusal(&sweep->refusal, rescue->results, NULL);
         }
         capture_deinit(&capture);
     }

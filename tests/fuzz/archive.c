@@ -26,20 +26,20 @@ __attribute__((no_sanitize("coverage"))) static void mend_tar_sums(uint8_t *byte
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    uint8_t *copy = memcpy(must(malloc(size)), bytes, size);
+    uint8_t *copy = memcpy(or_exit(malloc(size)), bytes, size);
     mend_tar_sums(copy, size);
     struct source source = source_of_memory(copy, size);
-    struct examiner examiner = listing_examiner(&(bool){false});
-    struct finding *archive = finding_create("k-1.0-py3-none-any.whl", ORIGIN_NAMED);
-    struct finding *findings = bundle_read(archive, &source, &examiner, NULL, NULL);
-    for (struct finding *next; findings; findings = next) {
-        next = findings->next;
-        assert(findings->result || findings->why);
-        touch_string(finding_name(findings));
-        finding_destroy(findings, &examiner);
+    struct file_visitor visitor = listing_visitor(&(bool){false});
+    struct input_file *archive = input_file_create("k-1.0-py3-none-any.whl", INPUT_NAMED);
+    struct input_file *files = bundle_read(archive, &source, &visitor, NULL, NULL);
+    for (struct input_file *next; files; files = next) {
+        next = files->next;
+        assert(files->result || files->why);
+        touch_string(input_file_name(files));
+        input_file_destroy(files, &visitor);
     }
-    assert(!archive->trouble == !archive->why);
-    finding_destroy(archive, &examiner);
+    assert(!archive->error == !archive->why);
+    input_file_destroy(archive, &visitor);
     free(copy);
     return 0;
 }

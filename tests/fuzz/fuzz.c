@@ -57,17 +57,17 @@ const char *as_file(const uint8_t *bytes, size_t size, struct source *ret)
 
 static void judge(const struct source *file)
 {
-    struct contents contents;
-    struct verdict verdict;
-    contents_init(file, &contents);
-    verdict_init(&contents, &(struct device){.arch = 80}, &verdict);
+    struct file_units contents;
+    struct file_verdict verdict;
+    file_units_init(file, &contents);
+    file_verdict_init(&contents, &(struct device){.arch = 80}, &verdict);
     assert((contents.result == READ_OK) == !contents.why);
-    assert((verdict.kind == VERDICT_NO_CODE) == !verdict.exhibit);
-    contents_detach(&contents);
-    if (verdict.exhibit)
-        unit_has_kernels(&verdict.exhibit->unit);
-    verdict_deinit(&verdict);
-    contents_deinit(&contents);
+    assert((verdict.kind == VERDICT_NO_CODE) == !verdict.deciding_unit);
+    file_units_detach(&contents);
+    if (verdict.deciding_unit)
+        unit_has_kernels(&verdict.deciding_unit->unit);
+    file_verdict_deinit(&verdict);
+    file_units_deinit(&contents);
 }
 
 const char *exercise_host_file(const uint8_t *bytes, size_t size)
@@ -77,9 +77,9 @@ const char *exercise_host_file(const uint8_t *bytes, size_t size)
     const char *path = as_file(bytes, size, &file);
     judge(&memory);
 
-    struct examiner examiner = listing_examiner(&(bool){true});
-    struct finding *finding = finding_create("libk.so", ORIGIN_NAMED);
-    finding_examine(finding, &file, &examiner);
-    finding_destroy(finding, &examiner);
+    struct file_visitor visitor = listing_visitor(&(bool){true});
+    struct input_file *input_file = input_file_create("libk.so", INPUT_NAMED);
+    input_file_examine(input_file, &file, &visitor);
+    input_file_destroy(input_file, &visitor);
     return path;
 }

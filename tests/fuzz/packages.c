@@ -45,7 +45,7 @@ static void remove_tree(void)
 /* Returns the whole path, to free. */
 static char *make_folders_for(const char *below, const char *name)
 {
-    char *path = must(path_printf("%s/%s%s", top, below, name));
+    char *path = or_exit(string_printf("%s/%s%s", top, below, name));
     for (char *slash = path + strlen(top); (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = 0;
         mkdir(path, 0700);
@@ -56,7 +56,8 @@ static char *make_folders_for(const char *below, const char *name)
 /* An outer package owns the library too, which ends every search before this machine's records. */
 static void make_tree(const char *input)
 {
-    top = must(mkdtemp(must(path_printf("%s/kimg-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp"))));
+    top =
+        or_exit(mkdtemp(or_exit(string_printf("%s/kimg-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp"))));
     assert(atexit(remove_tree) == 0);
     library = make_folders_for("root/", LIBRARY);
     for (size_t i = 0; i < RECORD_COUNT; i++) {
@@ -65,7 +66,7 @@ static void make_tree(const char *input)
         free(path);
     }
     char *path = make_folders_for("", "conda-meta/outer-1-0.json");
-    FILE *outer = must(fopen(path, "we"));
+    FILE *outer = or_exit(fopen(path, "we"));
     fputs("[\"root/" LIBRARY "\"]", outer);
     fclose(outer);
     free(path);
@@ -115,7 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (!top)
         make_tree(input);
     read_on_disk();
-    char *text = must(strndup((const char *)bytes, size));
+    char *text = or_exit(strndup((const char *)bytes, size));
     read_in_memory(text);
     free(text);
     library_cache_each(cursor_over(bytes, size), touch_path, NULL);

@@ -55,12 +55,12 @@ static void rescue(struct cursor text, struct cursor messages)
     struct source source = source_of_memory(text.bytes, text.size);
     struct unit unit;
     if (unit_init(&source, &unit) == READ_OK) {
-        struct attempt attempt;
-        salvage(&unit, &device, rescue_plan(&unit, &device), 0,
-                &(struct compiler){.check = answer, .context = &messages}, &attempt);
-        for (size_t i = 0; i < attempt.kernel_count; i++)
-            assert(attempt_kernel(&attempt, attempt.kernels[i].symbol) == &attempt.kernels[i]);
-        attempt_deinit(&attempt);
+        struct rescue_result result;
+        rescue_compile(&unit, &device, rescue_plan(&unit, &device), 0,
+                       &(struct compiler){.check = answer, .context = &messages}, &result);
+        for (size_t i = 0; i < result.kernel_count; i++)
+            assert(rescue_result_kernel(&result, result.kernels[i].symbol) == &result.kernels[i]);
+        rescue_result_deinit(&result);
     }
     exercise_unit(&unit);
     unit_deinit(&unit);

@@ -9,7 +9,7 @@ static void take(void *context, json_t *line)
     struct replay replay;
     replay_init(line, &(struct device){.arch = 75, .driver = VERSION(12, 2)}, &replay);
     replay_deinit(&replay);
-    merge_add(context, line, line, GRADE_FAILURE);
+    merge_add(context, line, line, LEVEL_FAILURE);
 }
 
 static void skip(void *context, const char *path, size_t line, const char *why)
@@ -24,10 +24,10 @@ static void read_report(const char *path)
     merge.files = report_files_read(path, &(struct report_reader){take, skip, &merge});
     merge_sort(&merge);
     struct text out = {0};
-    struct sheet sheet;
-    merge_sheet(&merge, &sheet);
+    struct ci_report report;
+    merge_ci_report(&merge, &report);
     merge_json(&out, &merge);
-    sheet_deinit(&sheet);
+    ci_report_deinit(&report);
     text_deinit(&out);
     merge_deinit(&merge);
 }

@@ -45,7 +45,7 @@ START_TEST(test_cause_follows_from_images_and_device)
     struct unit unit = fixture_unit(cases[_i].file);
     ck_assert_int_eq(fit_unit_inspecting(&unit, &cases[_i].device).cause, cases[_i].cause);
     struct text words = {0};
-    words_mismatch(&words, &unit, &cases[_i].device);
+    describe_mismatch(&words, &unit, &cases[_i].device);
     if (cases[_i].mismatch)
         ck_assert_str_eq(text_string(&words), cases[_i].mismatch);
     text_deinit(&words);
@@ -59,7 +59,7 @@ START_TEST(test_doubtful_rules_are_not_certain)
     ck_assert(!fit_unit(&unit, &(struct device){.arch = 87}).certain);
     ck_assert(fit_unit(&unit, &(struct device){.arch = 90}).certain);
     unit.images->kind = IMAGE_UNKNOWN;
-    struct judgement unknown = fit_unit(&unit, &(struct device){.arch = 50});
+    struct unit_fit unknown = fit_unit(&unit, &(struct device){.arch = 50});
     ck_assert(unknown.cause == CAUSE_NONE && !unknown.certain);
     unit_deinit(&unit);
 }
@@ -72,7 +72,7 @@ START_TEST(test_a_relink_needs_every_part)
     struct unit callee = fixture_unit(_i ? "rdc-callee.fatbin" : "rdc-callee-no-ptx.fatbin");
     ck_assert(unit_add_part(&linked, &caller) && unit_add_part(&linked, &callee));
     ck_assert_int_eq(fit_unit(&linked, &(struct device){.arch = 75}).cause, CAUSE_NONE);
-    struct judgement newer = fit_unit(&linked, &(struct device){.arch = 90});
+    struct unit_fit newer = fit_unit(&linked, &(struct device){.arch = 90});
     ck_assert_int_eq(newer.cause, _i ? CAUSE_NONE : CAUSE_DEVICE_TOO_NEW);
     ck_assert_ptr_eq(newer.unit, _i ? &linked : &linked.parts[1]);
     unit_deinit(&linked);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct library host_driver = {"/usr/lib64/libcuda.so.1", ORIGIN_CACHE, "/usr/lib64",
+static const struct library host_driver = {"/usr/lib64/libcuda.so.1", SEARCH_CACHE, "/usr/lib64",
                                            NULL};
 
 static struct scene *architecture_scene(enum cause cause)
@@ -61,7 +61,7 @@ static struct scene *driver_scene(enum cause cause)
     default:
         s = scene_of_driver(0, host_driver.path, "570.26");
         s->on_disk.found[s->on_disk.count++] =
-            (struct library){"/cuda/libcudart.so.11.0", ORIGIN_LIBRARY_PATH, "/cuda", NULL};
+            (struct library){"/cuda/libcudart.so.11.0", SEARCH_LIBRARY_PATH, "/cuda", NULL};
         s->d.on_disk = &s->on_disk;
         s->d.missing = "libcudart.so.12";
         s->d.exit_status = 1;
@@ -134,7 +134,7 @@ START_TEST(test_each_cause_has_its_golden_text)
     struct scene *scene = scene_for((enum cause)_i);
     const char *text = scene_text(scene);
     ck_assert_pstr_eq(cause_name(scene->d.cause), cause_name((enum cause)_i));
-    char *path = path_printf("tests/golden/%s.txt", cause_name(scene->d.cause));
+    char *path = string_printf("tests/golden/%s.txt", cause_name(scene->d.cause));
     FILE *file = getenv("KIMG_WRITE_GOLDEN") ? fopen(path, "w") : NULL;
     if (file) {
         fputs(text, file);

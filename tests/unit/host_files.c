@@ -104,7 +104,7 @@ static bool count_sound(void *context, struct unit *unit)
     return true;
 }
 
-static bool count_in_region(void *context, struct unit *unit, const struct region *region)
+static bool count_in_region(void *context, struct unit *unit, const struct host_section *region)
 {
     (void)region;
     return count_sound(context, unit);

@@ -56,7 +56,7 @@ END_TEST
 
 static const struct {
     const char *package, *version, *file, *expected;
-} recipes[] = {
+} build_flags[] = {
     {"", "", "a.out",
      "nvcc -gencode=arch=compute_86,code=sm_86 -gencode=arch=compute_90,code=sm_90 "},
     {"vllm", "1", "_C.so", "TORCH_CUDA_ARCH_LIST=\"8.6;9.0\""},
@@ -79,10 +79,10 @@ START_TEST(test_a_rebuild_names_every_gpu_in_the_ecosystems_syntax)
     struct scene *s = scene_of_images("", 90, VERSION(12, 4), "sm_70");
     scene_add_gpu(s, 86);
     scene_add_gpu(s, 90);
-    if (*recipes[_i].package)
-        scene_set_package(s, MANAGER_CONDA, recipes[_i].package, recipes[_i].version);
-    s->d.file = recipes[_i].file;
-    ASSERT_HAS(scene_remedies(s), recipes[_i].expected);
+    if (*build_flags[_i].package)
+        scene_set_package(s, MANAGER_CONDA, build_flags[_i].package, build_flags[_i].version);
+    s->d.file = build_flags[_i].file;
+    ASSERT_HAS(scene_remedies(s), build_flags[_i].expected);
 }
 END_TEST
 
@@ -219,7 +219,7 @@ UNIT_SUITE(remedy)
                         sizeof wheels / sizeof *wheels);
     tcase_add_test(tcase, test_the_command_is_the_installers_own);
     tcase_add_loop_test(tcase, test_a_rebuild_names_every_gpu_in_the_ecosystems_syntax, 0,
-                        sizeof recipes / sizeof *recipes);
+                        sizeof build_flags / sizeof *build_flags);
     tcase_add_test(tcase, test_closed_libraries_are_never_to_be_rebuilt);
     tcase_add_test(tcase, test_the_toolkit_suits_the_gpus_and_the_driver);
     tcase_add_test(tcase, test_visible_devices_keeps_the_present_numbering);

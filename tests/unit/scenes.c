@@ -55,7 +55,7 @@ struct scene *scene_of_driver(int code, const char *path, const char *release)
     snprintf(scene->driver.release, sizeof scene->driver.release, "%s", release);
     if (path) {
         string_copy(folder, sizeof folder, path, (size_t)(path_name(path) - path - 1));
-        scene->driver.library = (struct library){(char *)path, ORIGIN_LIBRARY_PATH, folder, NULL};
+        scene->driver.library = (struct library){(char *)path, SEARCH_LIBRARY_PATH, folder, NULL};
         scene->driver.kind = driver_kind_of_path(path);
     }
     scene->d.call = code ? "cudaGetDeviceCount" : NULL;
@@ -97,7 +97,7 @@ const char *scene_remedies(struct scene *scene)
     size_t count = remedies_choose(&scene->d, remedies);
     for (size_t i = 0; i < count; i++) {
         text_add(&scene->words, remedies[i].guess ? "? " : "");
-        words_remedy(&scene->words, &scene->d, &remedies[i]);
+        describe_remedy(&scene->words, &scene->d, &remedies[i]);
         text_add(&scene->words, "\n");
     }
     return text_string(&scene->words);

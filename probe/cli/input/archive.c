@@ -11,34 +11,37 @@ enum {
 };
 
 struct bundle {
-    const struct examiner *examiner;
+    const struct file_visitor *visitor;
     struct stream_account account;
 };
 
 /* One archive with the archives that are its parts, such as the two in a conda package. */
 struct shelf {
     const char *path;
-    struct finding *findings;
+    struct input_file *files;
     struct package package;
     bool has_package;
     struct layers layers;
 };
 
-static struct finding *read_archive(struct bundle *bundle, struct stream *stream, const char *path);
+static struct input_file *read_archive(struct bundle *bundle, struct stream *stream,
+                                       const char *path);
 
 /* The member's finding, or NULL if nothing is to be said of it. */
-static struct finding *examine_member(struct bundle *bundle, struct stream *stream,
-                                      const char *path, const char *name, enum origin origin)
+static struct input_file *examine_member(struct bundle *bundle, struct stream *stream,
+                                         const char *path, const char *name,
+                                         enum input_origin origin)
 {
-    char *whole = must(path_printf("%s!%s%s", path, origin == ORIGIN_IMAGE ? "/" : "", name));
-    struct finding *finding = finding_create(whole, origin);
+    char *whole =
+        or_exit(string_printf("%s!%s%s", path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
+    struct input_file *input_file = input_file_create(whole, origin);
     free(whole);
     struct source copy;
-    if (finding_is_candidate(finding, stream_head(stream)) && stream_spool(stream, &copy))
-        finding_examine(finding, &copy, bundle->examiner);
-    if (finding->result || finding->trouble)
-        return finding;
-    finding_destroy(finding, bundle->examiner);
+    if (input_file_is_candidate(input_file, stream_head(stream)) && stream_spool(stream, &copy))
+        input_file_examine(input_file, &copy, bundle->visitor);
+    if (input_file->result || input_file->error)
+        return input_file;
+    input_file_destroy(input_file, bundle->visitor);
     return NULL;
 }
 
@@ -55,7 +58,8 @@ static void read_layer(struct bundle *bundle, struct stream *parent, struct shel
         if (layers_want_record(&shelf->layers, &member))
             entry->record = stream_text(stream, TEXT_LIMIT);
         else
-            entry->finding = examine_member(bundle, stream, shelf->path, member.name, ORIGIN_IMAGE);
+            entry->input_file =
+                examine_member(bundle, stream, shelf->path, member.name, INPUT_IN_CONTAINER);
     }
     stream_destroy(stream);
 }
@@ -131,10 +135,10 @@ static void read_inner_package(struct bundle *bundle, struct stream *stream, str
     struct source copy;
     if (!stream_spool(stream, &copy))
         return;
-    char *path = must(path_printf("%s!%s", shelf->path, name));
+    char *path = or_exit(string_printf("%s!%s", shelf->path, name));
     struct stream *inner = stream_create(&copy, stream, &bundle->account);
-    struct finding *findings = read_archive(bundle, inner, path);
-    DL_CONCAT(shelf->findings, findings);
+    struct input_file *files = read_archive(bundle, inner, path);
+    DL_CONCAT(shelf->files, files);
     stream_destroy(inner);
     free(path);
 }
@@ -156,41 +160,42 @@ static void read_members(struct bundle *bundle, struct stream *stream, struct sh
         } else if (claim == CLAIM_PACKAGE && (type == FILE_ZIP || type == FILE_TAR)) {
             read_inner_package(bundle, stream, shelf, member.name);
         } else {
-            struct finding *finding =
-                examine_member(bundle, stream, shelf->path, member.name, ORIGIN_PACKAGE);
-            if (finding)
-                DL_APPEND(shelf->findings, finding);
+            struct input_file *input_file =
+                examine_member(bundle, stream, shelf->path, member.name, INPUT_IN_PACKAGE);
+            if (input_file)
+                DL_APPEND(shelf->files, input_file);
         }
     }
 }
 
-static struct finding *read_archive(struct bundle *bundle, struct stream *stream, const char *path)
+static struct input_file *read_archive(struct bundle *bundle, struct stream *stream,
+                                       const char *path)
 {
     struct shelf shelf = {.path = path};
     const char *inner = strrchr(path, '!');
     shelf.has_package = package_of_name(inner ? inner + 1 : path, &shelf.package);
     read_members(bundle, stream, &shelf);
-    struct finding *finding;
-    DL_FOREACH(shelf.findings, finding) {
-        if (shelf.has_package && !finding->package)
-            finding_set_package(finding, &shelf.package);
+    struct input_file *input_file;
+    DL_FOREACH(shelf.files, input_file) {
+        if (shelf.has_package && !input_file->package)
+            input_file_set_package(input_file, &shelf.package);
     }
-    finding = layers_flatten(&shelf.layers, path, bundle->account.archive);
-    DL_CONCAT(shelf.findings, finding);
-    layers_deinit(&shelf.layers, bundle->examiner);
-    return shelf.findings;
+    input_file = layers_flatten(&shelf.layers, path, bundle->account.archive);
+    DL_CONCAT(shelf.files, input_file);
+    layers_deinit(&shelf.layers, bundle->visitor);
+    return shelf.files;
 }
 
-struct finding *bundle_read(struct finding *archive, const struct source *source,
-                            const struct examiner *examiner,
-                            void (*advance)(void *context, uint64_t bytes), void *context)
+struct input_file *bundle_read(struct input_file *archive, const struct source *source,
+                               const struct file_visitor *visitor,
+                               void (*advance)(void *context, uint64_t bytes), void *context)
 {
     struct bundle bundle = {
-        examiner,
+        visitor,
         {.archive = archive, .size = source->size, .advance = advance, .context = context},
     };
     struct stream *stream = stream_create(source, NULL, &bundle.account);
-    struct finding *findings = read_archive(&bundle, stream, archive->path);
+    struct input_file *files = read_archive(&bundle, stream, archive->path);
     stream_destroy(stream);
-    return findings;
+    return files;
 }

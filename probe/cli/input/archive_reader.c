@@ -41,21 +41,21 @@ struct stream {
 
 static bool has_failed(const struct stream *stream)
 {
-    return stream->account->archive->trouble;
+    return stream->account->archive->error;
 }
 
 static bool damaged(struct stream *stream, const char *why)
 {
-    finding_fail(stream->account->archive, TROUBLE_DAMAGED,
-                 "the archive is cut off or damaged%s%.200s (%s)", stream->name ? " at " : "",
-                 stream->name ? stream->name : "", why ? why : "no detail");
+    input_file_fail(stream->account->archive, INPUT_DAMAGED,
+                    "the archive is cut off or damaged%s%.200s (%s)", stream->name ? " at " : "",
+                    stream->name ? stream->name : "", why ? why : "no detail");
     return false;
 }
 
 static bool past_limit(struct stream *stream, const char *what, uint64_t limit, const char *unit)
 {
-    finding_fail(stream->account->archive, TROUBLE_UNREADABLE, "%s the limit of %llu %s", what,
-                 (unsigned long long)limit, unit);
+    input_file_fail(stream->account->archive, INPUT_UNREADABLE, "%s the limit of %llu %s", what,
+                    (unsigned long long)limit, unit);
     return false;
 }
 
@@ -110,7 +110,7 @@ static ssize_t read_packed(struct stream *stream)
     size = left < size ? left : size;
     struct cursor c = source_peek(&stream->file, stream->position, size, stream->packed);
     if (c.failed) {
-        finding_fail(stream->account->archive, TROUBLE_UNREADABLE, "reading it failed");
+        input_file_fail(stream->account->archive, INPUT_UNREADABLE, "reading it failed");
         return -1;
     }
     if (c.bytes != stream->packed)
@@ -170,12 +170,12 @@ static la_int64_t on_seek(struct archive *archive, void *context, la_int64_t off
 
 static void open_archive(struct stream *stream, struct cursor head)
 {
-    struct archive *archive = stream->archive = must(archive_read_new());
+    struct archive *archive = stream->archive = or_exit(archive_read_new());
     stream->spool = -1;
     stream->zip = filetype_of_head(head) == FILE_ZIP;
     stream->gzip = cursor_accept(&head, "\x1f\x8b");
     if (stream->gzip && inflateInit2(&stream->inflater, GZIP_WINDOW) != Z_OK)
-        must_give_up();
+        exit_out_of_memory();
     if (stream->zip) {
         /* Only the central directory shows that a ZIP file is whole. */
         archive_read_support_format_zip_seekable(archive);
@@ -196,7 +196,7 @@ static void open_archive(struct stream *stream, struct cursor head)
 struct stream *stream_create(const struct source *file, struct stream *parent,
                              struct stream_account *account)
 {
-    struct stream *stream = MUST_NEW(struct stream);
+    struct stream *stream = NEW_OR_EXIT(struct stream);
     stream->account = account;
     stream->depth = parent ? parent->depth + 1 : 0;
     stream->file = *file;
@@ -206,7 +206,7 @@ struct stream *stream_create(const struct source *file, struct stream *parent,
 
 struct stream *stream_create_nested(struct stream *parent)
 {
-    struct stream *stream = MUST_NEW(struct stream);
+    struct stream *stream = NEW_OR_EXIT(struct stream);
     stream->account = parent->account;
     stream->depth = parent->depth + 1;
     stream->parent = parent;
@@ -256,7 +256,7 @@ static char *trim_name(const char *name)
     size_t length = strlen(name);
     while (length && name[length - 1] == '/')
         length--;
-    return must(strndup(name, length));
+    return or_exit(strndup(name, length));
 }
 
 static bool describe(struct stream *stream, struct archive_entry *entry, struct member *ret)
@@ -272,7 +272,7 @@ static bool describe(struct stream *stream, struct archive_entry *entry, struct 
         return past_limit(stream, "its names exceed", STREAM_NAMES_LIMIT >> 20, "MiB");
     free(stream->name);
     stream->name = trim_name(name);
-    stream->target = hard ? trim_name(hard) : must(strdup(soft ? soft : ""));
+    stream->target = hard ? trim_name(hard) : or_exit(strdup(soft ? soft : ""));
     stream->size = archive_entry_size(entry) > 0 ? (uint64_t)archive_entry_size(entry) : 0;
     *ret = (struct member){stream->name, stream->target, MEMBER_OTHER, stream->size};
     if (hard || soft)
@@ -302,8 +302,8 @@ bool stream_next(struct stream *stream, struct member *ret)
     /* A warning is about the character set of a name. */
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
         return damaged(stream, archive_error_string(stream->archive));
-    if (++stream->account->entries > SURVEY_ENTRY_LIMIT)
-        return past_limit(stream, "it holds more than", SURVEY_ENTRY_LIMIT, "entries");
+    if (++stream->account->entries > INPUT_ENTRY_LIMIT)
+        return past_limit(stream, "it holds more than", INPUT_ENTRY_LIMIT, "entries");
     return describe(stream, entry, ret);
 }
 
@@ -323,7 +323,7 @@ char *stream_text(struct stream *stream, size_t limit)
 {
     if (stream->size > limit)
         return NULL;
-    char *text = must(calloc(1, stream->size + 2));
+    char *text = or_exit(calloc(1, stream->size + 2));
     size_t length = 0;
     for (ssize_t got;
          (got = read_member(stream, (uint8_t *)text + length, stream->size + 1 - length)) > 0;)
@@ -354,14 +354,14 @@ bool stream_spool(struct stream *stream, struct source *ret)
         return past_limit(stream, "a member unpacks to more than", STREAM_MEMBER_LIMIT >> 30,
                           "GiB");
     stream->spool = create_spool();
-    uint8_t *buffer = must(malloc(BLOCK_SIZE));
+    uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
     bool written = stream->spool >= 0;
     for (ssize_t got; written && (got = read_member(stream, buffer, BLOCK_SIZE)) > 0;)
         written = write_all(stream->spool, buffer, (size_t)got);
     if (!written)
-        finding_fail(stream->account->archive, TROUBLE_UNREADABLE,
-                     "cannot keep a temporary copy of %.200s: %s (TMPDIR chooses the folder)",
-                     stream->name, strerror(errno));
+        input_file_fail(stream->account->archive, INPUT_UNREADABLE,
+                        "cannot keep a temporary copy of %.200s: %s (TMPDIR chooses the folder)",
+                        stream->name, strerror(errno));
     free(buffer);
     *ret = source_of_fd(stream->spool, stream->taken);
     return !has_failed(stream);

@@ -14,7 +14,7 @@
 /* Shared by an archive on disk and all inside it. Once `archive` has a trouble, all reading ends.
  */
 struct stream_account {
-    struct finding *archive;
+    struct input_file *archive;
     uint64_t size, unpacked, entries, name_bytes;
     void (*advance)(void *context, uint64_t bytes);
     void *context;

@@ -2,23 +2,23 @@
 
 #include "base/cli/alloc.h"
 
-void contents_init(const struct source *file, struct contents *ret)
+void file_units_init(const struct source *file, struct file_units *ret)
 {
-    *ret = (struct contents){.file = *file};
+    *ret = (struct file_units){.file = *file};
 }
 
-static void destroy(struct held *held)
+static void destroy(struct file_unit *file_unit)
 {
-    unit_deinit(&held->unit);
-    free(held);
+    unit_deinit(&file_unit->unit);
+    free(file_unit);
 }
 
-void contents_deinit(struct contents *contents)
+void file_units_deinit(struct file_units *contents)
 {
     for (size_t i = 0; i < contents->count; i++)
         destroy(contents->units[i]);
     free(contents->units);
-    *contents = (struct contents){0};
+    *contents = (struct file_units){0};
 }
 
 static unsigned span_of(const struct unit *unit)
@@ -31,30 +31,30 @@ static unsigned span_of(const struct unit *unit)
     return (unsigned)__builtin_popcountll(majors);
 }
 
-static bool hold(void *context, struct unit *unit, const struct region *region)
+static bool hold(void *context, struct unit *unit, const struct host_section *region)
 {
-    struct contents *contents = context;
-    if (contents->count == CONTENTS_UNIT_LIMIT) {
+    struct file_units *contents = context;
+    if (contents->count == FILE_UNIT_LIMIT) {
         contents->result = READ_OPAQUE;
         contents->why = "it has more than the limit of 500000 units";
         return false;
     }
-    struct held *held = MUST_NEW(struct held);
-    *held = (struct held){.unit = *unit, .place = region->place, .span = span_of(unit)};
+    struct file_unit *file_unit = NEW_OR_EXIT(struct file_unit);
+    *file_unit = (struct file_unit){.unit = *unit, .place = region->place, .span = span_of(unit)};
     *unit = (struct unit){0};
-    held->linked = region->linked;
-    held->spent = region->spent;
+    file_unit->linked = region->linked;
+    file_unit->already_linked = region->already_linked;
     /* What came out of zstd frames would add up to gigabytes. */
-    if (held->unit.owned_bytes) {
-        held_has_kernels(held);
-        unit_drop_bytes(&held->unit);
+    if (file_unit->unit.owned_bytes) {
+        file_unit_has_kernels(file_unit);
+        unit_drop_bytes(&file_unit->unit);
     }
-    MUST_GROW(contents->units, contents->count);
-    contents->units[contents->count++] = held;
+    GROW_OR_EXIT(contents->units, contents->count);
+    contents->units[contents->count++] = file_unit;
     return true;
 }
 
-void contents_read(struct contents *contents, unsigned scope)
+void file_units_read(struct file_units *contents, unsigned scope)
 {
     scope &= ~contents->scope;
     if (!scope || contents->result != READ_OK)
@@ -68,37 +68,37 @@ void contents_read(struct contents *contents, unsigned scope)
     }
 }
 
-void contents_detach(struct contents *contents)
+void file_units_detach(struct file_units *contents)
 {
     size_t kept = 0;
     for (size_t i = 0; i < contents->count; i++) {
-        struct held *held = contents->units[i];
-        if (held->keep == KEEP_NOTHING) {
-            destroy(held);
+        struct file_unit *file_unit = contents->units[i];
+        if (file_unit->keep == KEEP_NOTHING) {
+            destroy(file_unit);
             continue;
         }
-        if (held->keep == KEEP_HEADERS || !unit_copy_bytes(&held->unit))
-            unit_drop_bytes(&held->unit);
-        contents->units[kept++] = held;
+        if (file_unit->keep == KEEP_HEADERS || !unit_copy_bytes(&file_unit->unit))
+            unit_drop_bytes(&file_unit->unit);
+        contents->units[kept++] = file_unit;
     }
     contents->count = kept;
     contents->scope = SCAN_ALL;
     contents->file = source_of_memory(NULL, 0);
 }
 
-bool held_has_kernels(struct held *held)
+bool file_unit_has_kernels(struct file_unit *file_unit)
 {
-    if (!held->asked)
-        held->has_kernels = unit_has_kernels(&held->unit);
-    held->asked = true;
-    return held->has_kernels != ANSWER_NO;
+    if (!file_unit->asked)
+        file_unit->has_kernels = unit_has_kernels(&file_unit->unit);
+    file_unit->asked = true;
+    return file_unit->has_kernels != ANSWER_NO;
 }
 
-void held_inspect(struct held *held, const struct image *image)
+void file_unit_inspect(struct file_unit *file_unit, const struct image *image)
 {
-    size_t index = (size_t)(image - held->unit.images);
+    size_t index = (size_t)(image - file_unit->unit.images);
     uint64_t bit = index < 64 ? 1ULL << index : 0;
-    if (!(held->inspected & bit))
-        image_inspect(&held->unit.source, &held->unit.images[index]);
-    held->inspected |= bit;
+    if (!(file_unit->inspected & bit))
+        image_inspect(&file_unit->unit.source, &file_unit->unit.images[index]);
+    file_unit->inspected |= bit;
 }

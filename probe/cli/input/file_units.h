@@ -4,7 +4,7 @@
 #include "probe/code/scan.h"
 
 /* The most units in one file. cuFFT has 24,000. */
-#define CONTENTS_UNIT_LIMIT 500000
+#define FILE_UNIT_LIMIT 500000
 
 enum keeping {
     KEEP_NOTHING,
@@ -12,37 +12,37 @@ enum keeping {
     KEEP_BYTES,
 };
 
-struct held {
+struct file_unit {
     struct unit unit;
     enum unit_place place;
-    bool linked, spent; /* see struct region */
-    unsigned span;      /* how many GPU generations its cubins cover */
-    enum keeping keep;  /* for contents_detach */
+    bool linked, already_linked; /* see struct host_section */
+    unsigned span;               /* how many GPU generations its cubins cover */
+    enum keeping keep;           /* for file_units_detach */
     /* Unpacking is the whole cost, so what it showed is remembered. */
     bool asked;
     enum answer has_kernels;
     uint64_t inspected;
 };
 
-struct contents {
+struct file_units {
     struct source file;
-    struct held **units;
+    struct file_unit **units;
     size_t count;
     unsigned scope;          /* what has been looked for so far */
     enum read_result result; /* about the file; units carry their own damage */
     const char *why;
 };
 
-void contents_init(const struct source *file, struct contents *ret);
-void contents_deinit(struct contents *contents);
+void file_units_init(const struct source *file, struct file_units *ret);
+void file_units_deinit(struct file_units *contents);
 
 /* Adds the units of those parts of `scope` that have not been read yet. */
-void contents_read(struct contents *contents, unsigned scope);
+void file_units_read(struct file_units *contents, unsigned scope);
 
 /* Frees every unit that is not to be kept, and makes the others independent of the file. */
-void contents_detach(struct contents *contents);
+void file_units_detach(struct file_units *contents);
 
 /* True also if it cannot be told. */
-bool held_has_kernels(struct held *held);
+bool file_unit_has_kernels(struct file_unit *file_unit);
 
-void held_inspect(struct held *held, const struct image *image);
+void file_unit_inspect(struct file_unit *file_unit, const struct image *image);

@@ -33,7 +33,7 @@ struct descent {
 
 static bool is_new(struct folder_walk *walk, const struct stat *status)
 {
-    struct walk_seen *seen = MUST_NEW(struct walk_seen), *known;
+    struct walk_seen *seen = NEW_OR_EXIT(struct walk_seen), *known;
     seen->identity[0] = status->st_dev;
     seen->identity[1] = status->st_ino;
     HASH_FIND(hh, walk->seen, seen->identity, sizeof seen->identity, known);
@@ -48,8 +48,8 @@ static bool is_new(struct folder_walk *walk, const struct stat *status)
 
 static void postpone(struct pending **list, const char *path)
 {
-    struct pending *pending = MUST_NEW(struct pending);
-    pending->path = must(strdup(path));
+    struct pending *pending = NEW_OR_EXIT(struct pending);
+    pending->path = or_exit(strdup(path));
     DL_APPEND(*list, pending);
 }
 
@@ -88,7 +88,7 @@ static void read_folder(struct descent *descent, const char *folder)
         descent->visit(descent->context, folder, 0, errno);
     const char *slash = string_ends(folder, "/") ? "" : "/";
     for (int i = 0; i < count; i++) {
-        char *path = must(path_printf("%s%s%s", folder, slash, entries[i]->d_name));
+        char *path = or_exit(string_printf("%s%s%s", folder, slash, entries[i]->d_name));
         struct stat status;
         if (lstat(path, &status) == 0)
             meet(descent, path, &status);
@@ -103,7 +103,7 @@ static void read_folder(struct descent *descent, const char *folder)
 
 static bool leads_back_up(const char *link)
 {
-    char *folder = must(path_folder(link));
+    char *folder = or_exit(path_folder(link));
     char *here = realpath(folder, NULL), *there = realpath(link, NULL);
     size_t length = there && there[1] ? strlen(there) : 0;
     bool up = here && there && strncmp(here, there, length) == 0 && here[length] == '/';
@@ -137,12 +137,12 @@ bool folder_walk(struct folder_walk *walk, const char *root, walk_visitor *visit
         struct pending **list = folder ? &descent.folders : &descent.links;
         struct pending *next = *list;
         DL_DELETE(*list, next);
-        if (descent.entries <= SURVEY_ENTRY_LIMIT)
+        if (descent.entries <= INPUT_ENTRY_LIMIT)
             (folder ? read_folder : follow_link)(&descent, next->path);
         free(next->path);
         free(next);
     }
-    if (descent.entries > SURVEY_ENTRY_LIMIT)
+    if (descent.entries > INPUT_ENTRY_LIMIT)
         visit(context, root, 0, E2BIG);
     return !walk->overlapped;
 }

@@ -6,101 +6,102 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-struct finding *finding_create(const char *path, enum origin origin)
+struct input_file *input_file_create(const char *path, enum input_origin origin)
 {
-    struct finding *finding = MUST_NEW(struct finding);
-    finding->path = must(strdup(path));
-    finding->origin = origin;
-    return finding;
+    struct input_file *input_file = NEW_OR_EXIT(struct input_file);
+    input_file->path = or_exit(strdup(path));
+    input_file->origin = origin;
+    return input_file;
 }
 
-void finding_destroy(struct finding *finding, const struct examiner *examiner)
+void input_file_destroy(struct input_file *input_file, const struct file_visitor *visitor)
 {
-    if (finding->result)
-        examiner->discard(examiner->context, finding->result);
-    free(finding->package);
-    free(finding->why);
-    free(finding->path);
-    free(finding);
+    if (input_file->result)
+        visitor->discard(visitor->context, input_file->result);
+    free(input_file->package);
+    free(input_file->why);
+    free(input_file->path);
+    free(input_file);
 }
 
-void finding_fail(struct finding *finding, enum trouble trouble, const char *format, ...)
+void input_file_fail(struct input_file *input_file, enum input_error error, const char *format, ...)
 {
-    if (finding->trouble)
+    if (input_file->error)
         return;
-    finding->trouble = trouble;
+    input_file->error = error;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&finding->why, format, arguments) < 0)
-        must_give_up();
+    if (vasprintf(&input_file->why, format, arguments) < 0)
+        exit_out_of_memory();
     va_end(arguments);
 }
 
-void finding_note_read(struct finding *finding, enum read_result result, const char *why)
+void input_file_note_read(struct input_file *input_file, enum read_result result, const char *why)
 {
     if (result != READ_OK)
-        finding_fail(finding, result == READ_DAMAGED ? TROUBLE_DAMAGED : TROUBLE_UNREADABLE, "%s",
-                     why);
+        input_file_fail(input_file, result == READ_DAMAGED ? INPUT_DAMAGED : INPUT_UNREADABLE, "%s",
+                        why);
 }
 
-void finding_set_package(struct finding *finding, const struct package *package)
+void input_file_set_package(struct input_file *input_file, const struct package *package)
 {
-    if (!finding->package)
-        finding->package = MUST_NEW(struct package);
-    *finding->package = *package;
+    if (!input_file->package)
+        input_file->package = NEW_OR_EXIT(struct package);
+    *input_file->package = *package;
 }
 
-const char *finding_name(const struct finding *finding)
+const char *input_file_name(const struct input_file *input_file)
 {
-    const char *name = finding->path;
+    const char *name = input_file->path;
     for (const char *at = name; *at; at++) {
-        if (*at == '/' || (*at == '!' && finding->origin >= ORIGIN_PACKAGE))
+        if (*at == '/' || (*at == '!' && input_file->origin >= INPUT_IN_PACKAGE))
             name = at + 1;
     }
     return name;
 }
 
-bool finding_is_candidate(const struct finding *finding, struct cursor head)
+bool input_file_is_candidate(const struct input_file *input_file, struct cursor head)
 {
     enum filetype type = filetype_of_head(head);
-    enum claim claim = filetype_claim(finding->path);
-    return type == FILE_HOST || type == FILE_DEVICE || finding->origin == ORIGIN_NAMED ||
+    enum claim claim = filetype_claim(input_file->path);
+    return type == FILE_HOST || type == FILE_DEVICE || input_file->origin == INPUT_NAMED ||
            claim == CLAIM_PTX || (type == FILE_OTHER && filetype_is_wreck(claim, head));
 }
 
-static void examine_other(struct finding *finding, const struct source *file,
-                          const struct examiner *examiner)
+static void examine_other(struct input_file *input_file, const struct source *file,
+                          const struct file_visitor *visitor)
 {
     uint8_t buffer[FILETYPE_HEAD_SIZE];
     struct cursor head = source_peek_most(file, 0, sizeof buffer, buffer);
-    enum claim claim = filetype_claim(finding->path);
+    enum claim claim = filetype_claim(input_file->path);
     bool wreck = filetype_is_wreck(claim, head);
-    bool named = finding->origin == ORIGIN_NAMED;
+    bool named = input_file->origin == INPUT_NAMED;
     bool claims_device = claim == CLAIM_DEVICE || claim == CLAIM_PTX;
     bool is_placeholder = head.size == 0 || cursor_accept(&head, "version https");
     /* PTX may begin with a longer banner than the head holds. */
     struct unit unit;
     enum read_result result = unit_init(file, &unit);
     if (result == READ_OK)
-        examiner->examine(examiner->context, finding, file);
+        visitor->examine(visitor->context, input_file, file);
     else if (result == READ_FAILED)
-        finding_fail(finding, TROUBLE_UNREADABLE, "reading it failed");
+        input_file_fail(input_file, INPUT_UNREADABLE, "reading it failed");
     else if ((wreck || named) && (claims_device || (wreck && is_placeholder)))
-        finding_fail(finding, TROUBLE_DAMAGED, "%s", unit.damage);
+        input_file_fail(input_file, INPUT_DAMAGED, "%s", unit.damage);
     else if (wreck)
-        finding_fail(finding, TROUBLE_DAMAGED, "it does not begin as a file of its kind does");
+        input_file_fail(input_file, INPUT_DAMAGED, "it does not begin as a file of its kind does");
     else if (named)
-        finding_fail(finding, TROUBLE_UNREADABLE,
-                     "it is not a program, a library, device code or an archive of those");
+        input_file_fail(input_file, INPUT_UNREADABLE,
+                        "it is not a program, a library, device code or an archive of those");
     unit_deinit(&unit);
 }
 
-void finding_examine(struct finding *finding, const struct source *file,
-                     const struct examiner *examiner)
+void input_file_examine(struct input_file *input_file, const struct source *file,
+                        const struct file_visitor *visitor)
 {
     enum filetype type = filetype_of_source(file);
-    if (type == FILE_DEVICE || (type == FILE_HOST && filetype_claim(finding->path) != CLAIM_DEVICE))
-        examiner->examine(examiner->context, finding, file);
+    if (type == FILE_DEVICE ||
+        (type == FILE_HOST && filetype_claim(input_file->path) != CLAIM_DEVICE))
+        visitor->examine(visitor->context, input_file, file);
     else
-        examine_other(finding, file, examiner);
+        examine_other(input_file, file, visitor);
 }

@@ -16,45 +16,46 @@
 #define THREAD_LIMIT 8
 
 struct job {
-    struct finding *file;
+    struct input_file *file;
     uint64_t size;
-    bool folder;             /* stands for a folder in which nothing may be found */
-    bool overlaps;           /* some of that folder was reported under an earlier input */
-    struct finding *members; /* of an archive */
+    bool folder;                /* stands for a folder in which nothing may be found */
+    bool overlaps;              /* some of that folder was reported under an earlier input */
+    struct input_file *members; /* of an archive */
 };
 
 struct work {
-    const struct examiner *examiner;
+    const struct file_visitor *visitor;
     struct job *jobs;
     size_t count, input;
     uint64_t total;
     atomic_size_t next;
 };
 
-static struct job *add_job(struct work *work, const char *path, enum origin origin, uint64_t size)
+static struct job *add_job(struct work *work, const char *path, enum input_origin origin,
+                           uint64_t size)
 {
-    MUST_GROW(work->jobs, work->count);
+    GROW_OR_EXIT(work->jobs, work->count);
     struct job *job = &work->jobs[work->count++];
-    *job = (struct job){.file = finding_create(path, origin), .size = size};
+    *job = (struct job){.file = input_file_create(path, origin), .size = size};
     job->file->input = work->input;
     work->total += size;
     return job;
 }
 
-static void fail_with(struct finding *file, int error)
+static void fail_with(struct input_file *file, int error)
 {
     if (error == E2BIG)
-        finding_fail(file, TROUBLE_UNREADABLE, "it holds more than the limit of %d entries",
-                     SURVEY_ENTRY_LIMIT);
+        input_file_fail(file, INPUT_UNREADABLE, "it holds more than the limit of %d entries",
+                        INPUT_ENTRY_LIMIT);
     else if (error == ESPIPE)
-        finding_fail(file, TROUBLE_UNREADABLE, "it is not a regular file or a folder");
+        input_file_fail(file, INPUT_UNREADABLE, "it is not a regular file or a folder");
     else
-        finding_fail(file, TROUBLE_UNREADABLE, "%s", strerror(error));
+        input_file_fail(file, INPUT_UNREADABLE, "%s", strerror(error));
 }
 
 static void add_walked(void *context, const char *path, uint64_t size, int error)
 {
-    struct job *job = add_job(context, path, ORIGIN_FOLDER, size);
+    struct job *job = add_job(context, path, INPUT_IN_FOLDER, size);
     if (error)
         fail_with(job->file, error);
 }
@@ -64,7 +65,7 @@ static void add_input(struct work *work, struct folder_walk *walk, const char *p
     struct stat status = {0};
     int error = stat(path, &status) == 0 ? 0 : errno;
     bool regular = S_ISREG(status.st_mode);
-    struct job *job = add_job(work, path, ORIGIN_NAMED, regular ? (uint64_t)status.st_size : 0);
+    struct job *job = add_job(work, path, INPUT_NAMED, regular ? (uint64_t)status.st_size : 0);
     job->folder = S_ISDIR(status.st_mode);
     size_t index = work->count - 1;
     if (!job->folder && !regular)
@@ -81,16 +82,16 @@ struct reading {
 static void advance(void *context, uint64_t bytes)
 {
     struct reading *reading = context;
-    const struct examiner *examiner = reading->work->examiner;
+    const struct file_visitor *visitor = reading->work->visitor;
     bytes = bytes < reading->left ? bytes : reading->left;
     reading->left -= bytes;
-    if (examiner->advance)
-        examiner->advance(examiner->context, bytes, reading->work->total);
+    if (visitor->advance)
+        visitor->advance(visitor->context, bytes, reading->work->total);
 }
 
 static void read_file(const struct work *work, struct job *job, const struct source *source)
 {
-    struct finding *file = job->file;
+    struct input_file *file = job->file;
     struct reading reading = {work, job->size};
     uint8_t buffer[FILETYPE_HEAD_SIZE];
     struct cursor head = source_peek_most(source, 0, sizeof buffer, buffer);
@@ -98,10 +99,10 @@ static void read_file(const struct work *work, struct job *job, const struct sou
     if (head.failed)
         fail_with(file, EIO);
     else if ((type == FILE_ZIP || type == FILE_TAR) &&
-             (file->origin == ORIGIN_NAMED || filetype_claim(file->path) == CLAIM_PACKAGE))
-        job->members = bundle_read(file, source, work->examiner, advance, &reading);
-    else if (finding_is_candidate(file, head))
-        finding_examine(file, source, work->examiner);
+             (file->origin == INPUT_NAMED || filetype_claim(file->path) == CLAIM_PACKAGE))
+        job->members = bundle_read(file, source, work->visitor, advance, &reading);
+    else if (input_file_is_candidate(file, head))
+        input_file_examine(file, source, work->visitor);
     advance(&reading, reading.left);
 }
 
@@ -111,7 +112,7 @@ static void *run_jobs(void *context)
     for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->count;) {
         struct job *job = &work->jobs[i];
         struct source source;
-        if (job->folder || job->file->trouble)
+        if (job->folder || job->file->error)
             continue;
         if (source_open(job->file->path, &source)) {
             read_file(work, job, &source);
@@ -141,8 +142,8 @@ static void find_packages(const struct work *work)
 {
     struct records records = {0};
     for (size_t i = 0; i < work->count; i++) {
-        const struct finding *file = work->jobs[i].file;
-        char *real = file->result || file->trouble ? realpath(file->path, NULL) : NULL;
+        const struct input_file *file = work->jobs[i].file;
+        char *real = file->result || file->error ? realpath(file->path, NULL) : NULL;
         if (real) {
             records_want(&records, file->path);
             records_want(&records, real);
@@ -150,10 +151,10 @@ static void find_packages(const struct work *work)
         free(real);
     }
     for (size_t i = 0; i < work->count; i++) {
-        struct finding *file = work->jobs[i].file;
+        struct input_file *file = work->jobs[i].file;
         struct package package;
-        if ((file->result || file->trouble) && records_find_on_disk(&records, file->path, &package))
-            finding_set_package(file, &package);
+        if ((file->result || file->error) && records_find_on_disk(&records, file->path, &package))
+            input_file_set_package(file, &package);
     }
     records_deinit(&records);
 }
@@ -164,41 +165,40 @@ static int largest_first(const void *left, const void *right)
     return (a->size < b->size) - (a->size > b->size);
 }
 
-static int in_output_order(const struct finding *a, const struct finding *b)
+static int in_output_order(const struct input_file *a, const struct input_file *b)
 {
     return a->input != b->input ? (a->input < b->input ? -1 : 1) : strcmp(a->path, b->path);
 }
 
-static void gather(struct work *work, size_t input_count, struct survey *survey)
+static void gather(struct work *work, size_t input_count, struct input_scan *scan)
 {
-    bool *answered = must(calloc(input_count + 1, sizeof *answered));
+    bool *answered = or_exit(calloc(input_count + 1, sizeof *answered));
     for (size_t i = 0; i < work->count; i++) {
         const struct job *job = &work->jobs[i];
         answered[job->file->input] |=
-            job->overlaps || job->members || job->file->result || job->file->trouble;
+            job->overlaps || job->members || job->file->result || job->file->error;
     }
     for (size_t i = 0; i < work->count; i++) {
-        struct finding *file = work->jobs[i].file, *member, *next;
+        struct input_file *file = work->jobs[i].file, *member, *next;
         DL_FOREACH_SAFE(work->jobs[i].members, member, next) {
             member->input = file->input;
-            DL_APPEND(survey->findings, member);
+            DL_APPEND(scan->files, member);
         }
-        if (file->result || file->trouble ||
-            (file->origin == ORIGIN_NAMED && !answered[file->input]))
-            DL_APPEND(survey->findings, file);
+        if (file->result || file->error || (file->origin == INPUT_NAMED && !answered[file->input]))
+            DL_APPEND(scan->files, file);
         else
-            finding_destroy(file, work->examiner);
+            input_file_destroy(file, work->visitor);
     }
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a sorted list is not empty
-    DL_SORT(survey->findings, in_output_order);
+    DL_SORT(scan->files, in_output_order);
     free(answered);
 }
 
-void survey_init(char *const *paths, size_t count, const struct examiner *examiner,
-                 struct survey *ret)
+void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,
+                     struct input_scan *ret)
 {
-    *ret = (struct survey){.examiner = examiner};
-    struct work work = {.examiner = examiner};
+    *ret = (struct input_scan){.visitor = visitor};
+    struct work work = {.visitor = visitor};
     struct folder_walk walk = {0};
     for (; work.input < count; work.input++)
         add_input(&work, &walk, paths[work.input]);
@@ -211,10 +211,10 @@ void survey_init(char *const *paths, size_t count, const struct examiner *examin
     free(work.jobs);
 }
 
-void survey_deinit(struct survey *survey)
+void input_scan_deinit(struct input_scan *scan)
 {
-    struct finding *finding, *next;
-    DL_FOREACH_SAFE(survey->findings, finding, next)
-        finding_destroy(finding, survey->examiner);
-    survey->findings = NULL;
+    struct input_file *input_file, *next;
+    DL_FOREACH_SAFE(scan->files, input_file, next)
+        input_file_destroy(input_file, scan->visitor);
+    scan->files = NULL;
 }

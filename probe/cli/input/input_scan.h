@@ -4,11 +4,11 @@
 #include "probe/cli/input/input_file.h"
 
 /* The most entries below one folder, or in one archive with all those inside it. */
-#define SURVEY_ENTRY_LIMIT 2000000
+#define INPUT_ENTRY_LIMIT 2000000
 
-struct survey {
-    struct finding *findings; /* in the order of the inputs, then of their paths */
-    const struct examiner *examiner;
+struct input_scan {
+    struct input_file *files; /* in the order of the inputs, then of their paths */
+    const struct file_visitor *visitor;
 };
 
 /*
@@ -16,6 +16,6 @@ struct survey {
  * other. Symbolic links are followed unless they lead back up; a file counts once, under its own
  * name if that is met; FIFOs, sockets and devices in a folder are passed over.
  */
-void survey_init(char *const *paths, size_t count, const struct examiner *examiner,
-                 struct survey *ret);
-void survey_deinit(struct survey *survey);
+void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,
+                     struct input_scan *ret);
+void input_scan_deinit(struct input_scan *scan);

@@ -4,46 +4,48 @@
 
 struct lister {
     struct listing *listing;
-    struct finding *finding;
+    struct input_file *input_file;
     const struct image *image;
     bool with_kernels;
 };
 
-static void tally_add(struct lister *lister, struct tally *tally, const struct image *image)
+static void tally_add(struct lister *lister, struct target_counts *counts,
+                      const struct image *image)
 {
-    for (size_t i = 0; i < tally->count; i++) {
-        const struct image *known = &tally->targets[i].target;
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct image *known = &counts->targets[i].target;
         if (known->kind == image->kind && known->arch.number == image->arch.number &&
             known->arch.suffix == image->arch.suffix) {
-            tally->targets[i].count++;
+            counts->targets[i].count++;
             return;
         }
     }
-    if (tally->count == LISTING_ROW_LIMIT) {
-        finding_fail(lister->finding, TROUBLE_UNREADABLE,
-                     "it has more than the limit of %d targets", LISTING_ROW_LIMIT);
+    if (counts->count == LISTING_ROW_LIMIT) {
+        input_file_fail(lister->input_file, INPUT_UNREADABLE,
+                        "it has more than the limit of %d targets", LISTING_ROW_LIMIT);
         return;
     }
-    MUST_GROW(tally->targets, tally->count);
-    tally->targets[tally->count++] =
+    GROW_OR_EXIT(counts->targets, counts->count);
+    counts->targets[counts->count++] =
         (struct target_count){{.kind = image->kind, .arch = image->arch}, 1};
 }
 
 static struct listed_section *section_of(struct listing *listing, const struct unit *unit,
-                                         const struct region *region)
+                                         const struct host_section *region)
 {
-    struct listed_section wanted = {.in_frames = unit->owned_bytes, .spent = region->spent};
+    struct listed_section wanted = {.in_frames = unit->owned_bytes,
+                                    .already_linked = region->already_linked};
     string_copy(wanted.name, sizeof wanted.name, region->section, strlen(region->section));
     /* Objects may have a section for each array. Those past the limit share a row. */
     if (listing->section_count >= LISTING_ROW_LIMIT && region->place == PLACE_ELSEWHERE)
         string_copy(wanted.name, sizeof wanted.name, "(others)", sizeof wanted.name);
     for (size_t i = 0; i < listing->section_count; i++) {
         struct listed_section *known = &listing->sections[i];
-        if (known->in_frames == wanted.in_frames && known->spent == wanted.spent &&
-            strcmp(known->name, wanted.name) == 0)
+        if (known->in_frames == wanted.in_frames &&
+            known->already_linked == wanted.already_linked && strcmp(known->name, wanted.name) == 0)
             return known;
     }
-    MUST_GROW(listing->sections, listing->section_count);
+    GROW_OR_EXIT(listing->sections, listing->section_count);
     listing->sections[listing->section_count] = wanted;
     return &listing->sections[listing->section_count++];
 }
@@ -54,7 +56,7 @@ static bool add_kernel(void *context, const char *symbol, size_t length)
     struct listed_kernel *kernel;
     HASH_FIND(hh, lister->listing->kernels, symbol, length, kernel);
     if (!kernel) {
-        kernel = must(calloc(1, sizeof *kernel + length + 1));
+        kernel = or_exit(calloc(1, sizeof *kernel + length + 1));
         memcpy(kernel->symbol, symbol, length);
         HASH_ADD(hh, lister->listing->kernels, symbol, length, kernel);
     }
@@ -69,26 +71,26 @@ static void add_kernels(struct lister *lister, const struct unit *unit, const st
     if (result == READ_OPAQUE)
         lister->listing->unreadable_images++;
     else
-        finding_note_read(lister->finding, result, "one of its images cannot be unpacked");
+        input_file_note_read(lister->input_file, result, "one of its images cannot be unpacked");
 }
 
-static bool add_unit(void *context, struct unit *unit, const struct region *region)
+static bool add_unit(void *context, struct unit *unit, const struct host_section *region)
 {
     struct lister *lister = context;
     if (unit->damage)
-        finding_fail(lister->finding, TROUBLE_DAMAGED, "%s", unit->damage);
+        input_file_fail(lister->input_file, INPUT_DAMAGED, "%s", unit->damage);
     struct listed_section *section = section_of(lister->listing, unit, region);
     section->units++;
     for (size_t i = 0; i < unit->image_count; i++) {
         const struct image *image = &unit->images[i];
         tally_add(lister, &section->images, image);
-        if (region->spent)
+        if (region->already_linked)
             continue;
         tally_add(lister, &lister->listing->images, image);
         if (lister->with_kernels)
             add_kernels(lister, unit, image);
     }
-    return lister->finding->trouble != TROUBLE_UNREADABLE;
+    return lister->input_file->error != INPUT_UNREADABLE;
 }
 
 static void destroy_kernel(struct listed_kernel *kernel)
@@ -114,21 +116,21 @@ static int by_symbol(const struct listed_kernel *left, const struct listed_kerne
     return strcmp(left->symbol, right->symbol);
 }
 
-static void examine(void *context, struct finding *finding, const struct source *file)
+static void examine(void *context, struct input_file *input_file, const struct source *file)
 {
-    struct listing *listing = MUST_NEW(struct listing);
-    struct lister lister = {listing, finding, NULL, *(const bool *)context};
+    struct listing *listing = NEW_OR_EXIT(struct listing);
+    struct lister lister = {listing, input_file, NULL, *(const bool *)context};
     const char *why;
     enum read_result result = scan_file(file, SCAN_ALL, add_unit, &lister, &why);
-    finding_note_read(finding, result, why);
+    input_file_note_read(input_file, result, why);
     HASH_SORT(listing->kernels, by_symbol);
     if (listing->images.count)
-        finding->result = listing;
+        input_file->result = listing;
     else
         discard(context, listing);
 }
 
-struct examiner listing_examiner(bool *with_kernels)
+struct file_visitor listing_visitor(bool *with_kernels)
 {
-    return (struct examiner){.examine = examine, .discard = discard, .context = with_kernels};
+    return (struct file_visitor){.examine = examine, .discard = discard, .context = with_kernels};
 }

@@ -8,7 +8,7 @@
 /* The most different sections, and targets, in one file. */
 #define LISTING_ROW_LIMIT 1024
 
-struct tally {
+struct target_counts {
     struct target_count {
         struct image target; /* its kind and architecture alone */
         size_t count;
@@ -18,20 +18,20 @@ struct tally {
 
 struct listed_section {
     char name[40];
-    bool in_frames; /* bare zstd frames in that section */
-    bool spent;     /* see struct region */
+    bool in_frames;      /* bare zstd frames in that section */
+    bool already_linked; /* see struct host_section */
     size_t units;
-    struct tally images;
+    struct target_counts images;
 };
 
 struct listed_kernel {
-    struct tally images;
+    struct target_counts images;
     UT_hash_handle hh;
     char symbol[];
 };
 
 struct listing {
-    struct tally images; /* all but the spent ones */
+    struct target_counts images; /* all but the spent ones */
     struct listed_section *sections;
     size_t section_count;
     struct listed_kernel *kernels; /* sorted by symbol */
@@ -39,4 +39,4 @@ struct listing {
 };
 
 /* Sets each finding's result to a listing. `with_kernels` is borrowed. */
-struct examiner listing_examiner(bool *with_kernels);
+struct file_visitor listing_visitor(bool *with_kernels);

@@ -31,7 +31,7 @@ struct layer {
 struct flattening {
     struct layers *layers;
     const char *path;
-    struct finding *archive, *findings;
+    struct input_file *archive, *files;
     struct layer **stack; /* of the current image, lowest first */
     size_t height, images, manifests;
     uint64_t work;
@@ -42,7 +42,7 @@ static struct layer *add_blob(struct layers *layers, const char *name)
     struct layer *blob;
     HASH_FIND_STR(layers->blobs, name, blob);
     if (!blob) {
-        blob = must(calloc(1, sizeof *blob + strlen(name) + 1));
+        blob = or_exit(calloc(1, sizeof *blob + strlen(name) + 1));
         memcpy(blob->name, name, strlen(name) + 1);
         HASH_ADD_STR(layers->blobs, name, blob);
     }
@@ -73,7 +73,7 @@ void layers_add_alias(struct layers *layers, const struct member *link)
         target += strlen("../");
     struct layer *blob = *target ? add_blob(layers, link->name) : NULL;
     if (blob && !blob->alias)
-        blob->alias = must(strdup(target));
+        blob->alias = or_exit(strdup(target));
 }
 
 static struct layer_entry *find_entry(const struct layer *layer, const char *name, size_t length)
@@ -87,7 +87,7 @@ static struct layer_entry *add_entry(struct layer *layer, const char *name, size
 {
     struct layer_entry *entry = find_entry(layer, name, length);
     if (!entry) {
-        entry = must(calloc(1, sizeof *entry + length + 1));
+        entry = or_exit(calloc(1, sizeof *entry + length + 1));
         memcpy(entry->name, name, length);
         HASH_ADD(hh, layer->entries, name, length, entry);
     }
@@ -103,13 +103,14 @@ struct layer_entry *layer_add(struct layer *layer, const struct member *member)
         return NULL;
     }
     if (string_starts(last, WHITEOUT)) {
-        char *gone = must(path_printf("%.*s%s", (int)folder_length, name, last + strlen(WHITEOUT)));
+        char *gone =
+            or_exit(string_printf("%.*s%s", (int)folder_length, name, last + strlen(WHITEOUT)));
         add_entry(layer, gone, strlen(gone))->whited_out = true;
         free(gone);
         return NULL;
     }
     struct layer_entry *entry = add_entry(layer, name, strlen(name));
-    if (entry->finding || entry->record) {
+    if (entry->input_file || entry->record) {
         /* A name that comes twice: the later one wins, and links to the earlier keep their file. */
         HASH_DEL(layer->entries, entry);
         HASH_ADD(hh, layer->replaced, name, strlen(name), entry);
@@ -138,9 +139,9 @@ static bool spend(struct flattening *flat, size_t bytes)
 {
     flat->work += STEP_COST + bytes;
     if (flat->work > WORK_LIMIT)
-        finding_fail(flat->archive, TROUBLE_UNREADABLE,
-                     "applying its layers takes more than the limit of %u GiB of look-ups",
-                     WORK_LIMIT >> 30);
+        input_file_fail(flat->archive, INPUT_UNREADABLE,
+                        "applying its layers takes more than the limit of %u GiB of look-ups",
+                        WORK_LIMIT >> 30);
     return flat->work <= WORK_LIMIT;
 }
 
@@ -169,14 +170,14 @@ static bool is_visible(struct flattening *flat, size_t level, const char *name)
 static void take_finding(struct flattening *flat, struct layer_entry *file, const char *name,
                          const struct records *records)
 {
-    struct finding *finding = file->finding;
-    file->finding = NULL;
-    free(finding->path);
-    finding->path = must(path_printf("%s!/%s", flat->path, name));
+    struct input_file *input_file = file->input_file;
+    file->input_file = NULL;
+    free(input_file->path);
+    input_file->path = or_exit(string_printf("%s!/%s", flat->path, name));
     struct package package;
     if (records_find(records, name, &package))
-        finding_set_package(finding, &package);
-    DL_APPEND(flat->findings, finding);
+        input_file_set_package(input_file, &package);
+    DL_APPEND(flat->files, input_file);
 }
 
 enum pass {
@@ -189,12 +190,12 @@ static void pass_entry(struct flattening *flat, enum pass pass, size_t level,
                        struct layer_entry *entry, struct records *records)
 {
     struct layer_entry *file = entry->same_as ? entry->same_as : entry;
-    if (pass == PASS_NAMES && file->finding)
+    if (pass == PASS_NAMES && file->input_file)
         records_want(records, entry->name);
     else if (pass == PASS_RECORDS && file->record && is_visible(flat, level, entry->name) &&
              spend(flat, strlen(file->record)))
         records_add(records, entry->name, file->record);
-    else if (pass == PASS_FINDINGS && file->finding && is_visible(flat, level, entry->name))
+    else if (pass == PASS_FINDINGS && file->input_file && is_visible(flat, level, entry->name))
         take_finding(flat, file, entry->name, records);
 }
 
@@ -237,11 +238,11 @@ static void push_layer(struct flattening *flat, const char *name)
 {
     struct layer *layer = find_blob(flat->layers, name);
     if (!layer || !layer->is_layer) {
-        finding_fail(flat->archive, TROUBLE_DAMAGED, "the image lacks its layer %.200s",
-                     name ? name : "(unnamed)");
+        input_file_fail(flat->archive, INPUT_DAMAGED, "the image lacks its layer %.200s",
+                        name ? name : "(unnamed)");
     } else if (flat->height == MANIFEST_LIMIT) {
-        finding_fail(flat->archive, TROUBLE_UNREADABLE,
-                     "the image has more than the limit of %d layers", MANIFEST_LIMIT);
+        input_file_fail(flat->archive, INPUT_UNREADABLE,
+                        "the image has more than the limit of %d layers", MANIFEST_LIMIT);
     } else {
         flat->stack[flat->height++] = layer;
     }
@@ -250,7 +251,7 @@ static void push_layer(struct flattening *flat, const char *name)
 static char *blob_name(const json_t *descriptor)
 {
     const char *digest = json_string_value(json_object_get(descriptor, "digest"));
-    char *name = must(path_printf("blobs/%s", digest ? digest : ""));
+    char *name = or_exit(string_printf("blobs/%s", digest ? digest : ""));
     char *colon = strchr(name, ':');
     if (colon)
         *colon = '/';
@@ -260,8 +261,8 @@ static char *blob_name(const json_t *descriptor)
 static bool may_read_manifest(struct flattening *flat)
 {
     if (++flat->manifests > MANIFEST_LIMIT)
-        finding_fail(flat->archive, TROUBLE_UNREADABLE,
-                     "it has more than the limit of %d manifests", MANIFEST_LIMIT);
+        input_file_fail(flat->archive, INPUT_UNREADABLE,
+                        "it has more than the limit of %d manifests", MANIFEST_LIMIT);
     return flat->manifests <= MANIFEST_LIMIT;
 }
 
@@ -304,36 +305,37 @@ static void read_docker(struct flattening *flat)
     json_decref(manifest);
 }
 
-struct finding *layers_flatten(struct layers *layers, const char *path, struct finding *archive)
+struct input_file *layers_flatten(struct layers *layers, const char *path,
+                                  struct input_file *archive)
 {
     struct flattening flat = {.layers = layers, .path = path, .archive = archive};
-    flat.stack = must(calloc(MANIFEST_LIMIT, sizeof(struct layer *)));
+    flat.stack = or_exit(calloc(MANIFEST_LIMIT, sizeof(struct layer *)));
     read_docker(&flat);
     if (!flat.images)
         read_oci(&flat, "index.json", 0);
     for (const struct layer *blob = layers->blobs; blob && !flat.images; blob = blob->hh.next) {
         if (blob->is_layer)
-            finding_fail(archive, TROUBLE_DAMAGED, "it has layers, and no readable manifest");
+            input_file_fail(archive, INPUT_DAMAGED, "it has layers, and no readable manifest");
     }
     free(flat.stack);
-    return flat.findings;
+    return flat.files;
 }
 
-static void destroy_entries(struct layer_entry **entries, const struct examiner *examiner)
+static void destroy_entries(struct layer_entry **entries, const struct file_visitor *visitor)
 {
     for (struct layer_entry *entry = *entries; entry; entry = entry->hh.next) {
-        if (entry->finding)
-            finding_destroy(entry->finding, examiner);
+        if (entry->input_file)
+            input_file_destroy(entry->input_file, visitor);
         free(entry->record);
     }
     HASH_DESTROY(*entries, free);
 }
 
-void layers_deinit(struct layers *layers, const struct examiner *examiner)
+void layers_deinit(struct layers *layers, const struct file_visitor *visitor)
 {
     for (struct layer *blob = layers->blobs; blob; blob = blob->hh.next) {
-        destroy_entries(&blob->entries, examiner);
-        destroy_entries(&blob->replaced, examiner);
+        destroy_entries(&blob->entries, visitor);
+        destroy_entries(&blob->replaced, visitor);
         free(blob->document);
         free(blob->alias);
     }

@@ -8,7 +8,7 @@
 #include "probe/cli/input/archive_reader.h"
 
 struct layer_entry {
-    struct finding *finding;
+    struct input_file *input_file;
     char *record;                /* a package manager's list of files */
     struct layer_entry *same_as; /* for a hard link */
     bool present, folder, whited_out, opaque;
@@ -40,6 +40,7 @@ bool layers_want_record(struct layers *layers, const struct member *member);
  * Takes out the findings that are visible in any image of the tarball at `path`, with their
  * packages. A manifest or a layer that is missing becomes the trouble of `archive`.
  */
-struct finding *layers_flatten(struct layers *layers, const char *path, struct finding *archive);
+struct input_file *layers_flatten(struct layers *layers, const char *path,
+                                  struct input_file *archive);
 
-void layers_deinit(struct layers *layers, const struct examiner *examiner);
+void layers_deinit(struct layers *layers, const struct file_visitor *visitor);

@@ -21,6 +21,12 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
     return (struct cursor){.bytes = bytes, .size = size};
 }
 
+/* A NULL `string` gives an empty cursor. */
+static inline struct cursor cursor_of_string(const char *string)
+{
+    return cursor_over(string, string ? strlen(string) : 0);
+}
+
 static inline size_t cursor_left(const struct cursor *c)
 {
     return c->size - c->pos;

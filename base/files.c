@@ -4,24 +4,13 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Far above the largest package record, and small enough to allocate inside another program. */
 #define FILE_SIZE_LIMIT (256U << 20)
 #define PROC_FILE_SIZE 8192
-
-char *string_printf(const char *format, ...)
-{
-    char *path;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&path, format, arguments);
-    va_end(arguments);
-    return length < 0 ? NULL : path;
-}
 
 const char *path_name(const char *path)
 {
@@ -41,32 +30,6 @@ bool path_exists(const char *folder, const char *name)
     bool exists = path && access(path, F_OK) == 0;
     free(path);
     return exists;
-}
-
-bool string_starts(const char *string, const char *prefix)
-{
-    return strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
-bool string_ends(const char *string, const char *suffix)
-{
-    size_t length = strlen(string);
-    return length >= strlen(suffix) && strcmp(string + length - strlen(suffix), suffix) == 0;
-}
-
-void string_copy(char *to, size_t size, const char *from, size_t length)
-{
-    length = strnlen(from, length < size ? length : size - 1);
-    memcpy(to, from, length);
-    to[length] = 0;
-}
-
-bool string_copy_field(char *to, size_t size, const char *text, const char *key)
-{
-    const char *found = text ? strstr(text, key) : NULL;
-    const char *value = found ? found + strlen(key) : "";
-    string_copy(to, size, value, strcspn(value, "\r\n"));
-    return *to != 0;
 }
 
 static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
@@ -118,4 +81,13 @@ bool folder_each(const char *folder, name_visitor *visit, void *context)
     }
     closedir(stream);
     return more;
+}
+
+void make_parent_folders(char *path, unsigned mode)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        mkdir(path, mode);
+        *slash = '/';
+    }
 }

@@ -1,11 +1,14 @@
 #include "base/cli/alloc.h"
+#include "base/terminal.h"
 #include "cli/device_options.h"
 #include "cli/format.h"
 #include "cli/input_options.h"
 #include "report/cli/check_output.h"
 #include "report/cli/forecast_output.h"
 
-struct settings {
+#include <unistd.h>
+
+struct options {
     struct inputs inputs;
     struct device_list devices;
     unsigned driver;
@@ -16,7 +19,7 @@ struct settings {
     struct check_style style;
 };
 
-static void read_arguments(int argc, char **argv, struct settings *ret)
+static void read_arguments(int argc, char **argv, struct options *ret)
 {
     static const struct option options[] = {
         {"device", required_argument, NULL, 'd'}, {"driver", required_argument, NULL, 'D'},
@@ -54,7 +57,7 @@ static void read_arguments(int argc, char **argv, struct settings *ret)
     devices_complete(&ret->devices, ret->driver, self);
 }
 
-static void add_result(struct text *out, const struct check *check, const struct settings *settings)
+static void add_result(struct text *out, const struct check *check, const struct options *settings)
 {
     if (settings->format == FORMAT_TEXT) {
         check_text(out, check, settings->style);
@@ -73,7 +76,7 @@ static int run(int argc, char **argv)
 {
     static const enum status statuses[] = {
         [CHECK_RUNS] = STATUS_YES, [CHECK_FAILS] = STATUS_NO, [CHECK_CANNOT_TELL] = STATUS_UNKNOWN};
-    struct settings settings = {.style.colour = command_uses_colour()};
+    struct options settings = {.style.colour = terminal_wants_colour(STDOUT_FILENO)};
     read_arguments(argc, argv, &settings);
     size_t forecast_count = settings.jit ? settings.devices.count : 0;
     struct forecaster *forecasters = or_exit(calloc(forecast_count + 1, sizeof *forecasters));

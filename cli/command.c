@@ -80,11 +80,3 @@ int command_next_option(const struct command *command, int argc, char **argv, co
         command_refuse(command, "unknown option -%c", optopt);
     command_refuse(command, "unknown option %s", word);
 }
-
-bool command_uses_colour(void)
-{
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
-}

@@ -52,6 +52,3 @@ __attribute__((format(printf, 1, 2))) void command_complain(const char *format, 
 
 /* Writes `text` to stdout and clears it. Exits with STATUS_UNKNOWN if any of it is lost. */
 void command_print(struct text *text);
-
-/* Whether stdout is a terminal and NO_COLOR is not set. */
-bool command_uses_colour(void);

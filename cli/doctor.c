@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "base/shell.h"
+#include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/shim_file.h"
 #include "probe/code/image.h"
@@ -190,7 +191,8 @@ static void add_text(struct text *out, const struct checkup *checkup)
     add_shim(out, checkup);
     if (checkup->fault.cause != CAUSE_NONE) {
         text_add(out, "\n");
-        diagnosis_text(out, &checkup->fault, (struct text_style){true, command_uses_colour()});
+        diagnosis_text(out, &checkup->fault,
+                       (struct text_style){true, terminal_wants_colour(STDOUT_FILENO)});
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/cli/alloc.h"
 #include "base/files.h"
+#include "base/io.h"
 #include "cli/input_options.h"
 #include "policy/cli/optional_libraries.h"
 #include "probe/cli/program.h"

@@ -163,10 +163,10 @@ static void preload(const char *command)
 
 static int stop(void)
 {
-    const char *value = getenv("KIMG_EXIT_CODE");
-    int status = EX_CONFIG;
-    if (value)
-        exit_code_parse(value, &status);
+    struct settings settings;
+    settings_init(&settings);
+    int status = settings.exit_code;
+    settings_deinit(&settings);
     command_complain("stopping with status %d before the command starts (--ignore GLOB passes "
                      "over what it does not use)",
                      status);

@@ -1,7 +1,7 @@
 #include "report/kernel_name.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include "base/threads.h"
+
 #include <string.h>
 
 #define HAVE_DECL_BASENAME 1
@@ -42,33 +42,17 @@ static void *demangle(void *context)
     return NULL;
 }
 
-/* The calling thread is the program's, and its stack may be tiny. */
-static void demangle_on_own_stack(struct job *job, size_t length)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigset_t all, before;
-    if (pthread_attr_init(&attributes) != 0)
-        return;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started =
-        pthread_attr_setstacksize(&attributes, STACK_BASE + length * STACK_PER_CHARACTER) == 0 &&
-        pthread_create(&thread, &attributes, demangle, job) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
-}
-
 void kernel_name(struct text *out, const char *symbol)
 {
     struct job job = {.symbol = symbol};
     size_t length = strlen(symbol);
+    pthread_t thread;
+    /* The caller's stack may be tiny, so a long symbol gets a thread with a stack of its own. */
     if (length <= INLINE_SYMBOL_LIMIT)
         demangle(&job);
-    else if (length <= SYMBOL_LIMIT)
-        demangle_on_own_stack(&job, length);
+    else if (length <= SYMBOL_LIMIT &&
+             thread_start(demangle, &job, STACK_BASE + length * STACK_PER_CHARACTER, &thread))
+        pthread_join(thread, NULL);
     text_add(out, job.done && !job.name.failed ? text_string(&job.name) : symbol);
     text_deinit(&job.name);
 }

@@ -1,58 +1,19 @@
 #include "report/report_file.h"
 
+#include "base/files.h"
+#include "base/io.h"
 #include "base/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 /* Kubernetes keeps no more, and would cut off the start. */
 #define TERMINATION_LOG_LIMIT 4096
-#define FULL_PIPE_MILLISECONDS 1000
-
-static int write_whole(int fd, const char *bytes, size_t left)
-{
-    while (left) {
-        ssize_t written = write(fd, bytes, left);
-        if (written > 0) {
-            bytes += written;
-            left -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            if (poll(&(struct pollfd){fd, POLLOUT, 0}, 1, FULL_PIPE_MILLISECONDS) == 0)
-                return EAGAIN;
-        } else if (errno != EINTR) {
-            return errno;
-        }
-    }
-    return 0;
-}
-
-int write_quietly(int fd, const void *bytes, size_t size)
-{
-    sigset_t ours, before, pending;
-    sigemptyset(&ours);
-    sigaddset(&ours, SIGPIPE);
-    sigaddset(&ours, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &ours, &before);
-    sigpending(&pending);
-    int error = write_whole(fd, bytes, size);
-    int raised = error == EPIPE ? SIGPIPE : SIGXFSZ;
-    if ((error == EPIPE || error == EFBIG) && !sigismember(&pending, raised)) {
-        sigemptyset(&ours);
-        sigaddset(&ours, raised);
-        sigtimedwait(&ours, NULL, &(struct timespec){0});
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
 
 /* The innermost launcher comes first: torchrun under mpirun or srun sets them all. */
 static void put_rank(struct text *out)
@@ -87,15 +48,6 @@ void report_line_end(struct text *out)
 {
     json_close(out, '}');
     text_add(out, "\n");
-}
-
-void make_parent_folders(char *path, unsigned mode)
-{
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        mkdir(path, mode);
-        *slash = '/';
-    }
 }
 
 static int append(struct text *path, const struct text *lines)

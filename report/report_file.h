@@ -3,9 +3,6 @@
 
 #include "base/text.h"
 
-/* 0 or an errno value. A closed pipe or a file size limit raises no signal. */
-int write_quietly(int fd, const void *bytes, size_t size);
-
 /* Opens a report line's object and adds the members that all lines have. */
 void report_line_begin(struct text *out, const char *type);
 void report_line_end(struct text *out);
@@ -15,6 +12,3 @@ bool report_file_append(const char *folder, const struct text *lines, struct tex
 
 /* Replaces the file's contents with the start of `words`, which may be `complaint` itself. */
 void termination_log_write(const char *path, const struct text *words, struct text *complaint);
-
-/* `path` is changed and put back. A failure shows when the file is opened. */
-void make_parent_folders(char *path, unsigned mode);

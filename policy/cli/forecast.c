@@ -15,8 +15,10 @@ void forecaster_init(const struct device *device, bool ptx_only, struct forecast
 {
     *ret = (struct forecaster){.device = device, .ptx_only = ptx_only};
     ptxas_find(device->arch, 0, &ret->ptxas);
-    const char *words = getenv("KIMG_JIT_ALLOW");
-    allowances_parse(words ? words : "", &ret->allowances);
+    struct settings settings;
+    settings_init(&settings);
+    ret->allowances = settings.jit_allowances;
+    settings_deinit(&settings);
 }
 
 void forecaster_deinit(struct forecaster *forecaster)

@@ -1,23 +1,7 @@
 /* What the shim does about a diagnosed failure. */
 #pragma once
 
-#include <stdbool.h>
-
-enum policy {
-    POLICY_ABORT,
-    POLICY_STRICT,
-    POLICY_REPORT,
-    POLICY_JIT,
-    POLICY_COUNT,
-};
-
-const char *policy_name(enum policy policy);
-
-/* Ignores case. */
-bool policy_parse(const char *name, enum policy *ret);
-
-/* KIMG_EXIT_CODE: 0 to 255. Leaves `ret` alone otherwise. */
-bool exit_code_parse(const char *text, int *ret);
+#include "probe/machine/settings.h"
 
 /* What the program was doing when the call failed. */
 enum stage {

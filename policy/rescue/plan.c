@@ -2,8 +2,6 @@
 
 #include "policy/tables/releases.h"
 
-#include <strings.h>
-
 const char *rescue_method_name(enum rescue_method method)
 {
     static const char names[][12] = {
@@ -11,28 +9,6 @@ const char *rescue_method_name(enum rescue_method method)
         [RESCUE_VERSION] = "version", [RESCUE_PTXAS] = "ptxas",   [RESCUE_RETARGET] = "retarget",
     };
     return names[method];
-}
-
-const char *allowance_name(enum allowance allowance)
-{
-    static const char names[][12] = {"warp-sync", "empty", "replace"};
-    return names[__builtin_ctz(allowance)];
-}
-
-bool allowances_parse(const char *words, unsigned *ret)
-{
-    bool all_known = true;
-    *ret = 0;
-    for (size_t length; (words += strspn(words, ", "), length = strcspn(words, ", "));
-         words += length) {
-        unsigned bit = ALLOW_REPLACE;
-        while (bit && (strncasecmp(words, allowance_name(bit), length) != 0 ||
-                       allowance_name(bit)[length]))
-            bit >>= 1;
-        *ret |= bit;
-        all_known &= bit != 0;
-    }
-    return all_known;
 }
 
 static bool is_relocatable(const struct unit *unit, const struct image *image)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/fit/fit.h"
+#include "probe/machine/settings.h"
 
 /* Mildest first. */
 enum rescue_method {
@@ -33,18 +34,6 @@ enum refusal {
     REFUSAL_UNNAMED_LAUNCHES,
     REFUSAL_COUNT,
 };
-
-/* The second opt-in, KIMG_JIT_ALLOW. */
-enum allowance {
-    ALLOW_WARP_SYNC = 1,
-    ALLOW_EMPTY = 2,
-    ALLOW_REPLACE = 4,
-};
-
-const char *allowance_name(enum allowance allowance);
-
-/* Words between commas or spaces, in any case. False if one is not known; the rest still count. */
-bool allowances_parse(const char *words, unsigned *ret);
 
 /* With neither a method nor a refusal, the unit needs no rescue. */
 struct rescue_plan {

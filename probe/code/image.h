@@ -2,11 +2,7 @@
 #pragma once
 
 #include "base/source.h"
-
-/* Versions of CUDA and of the PTX ISA, encoded as cuDriverGetVersion does. 0 is "not known". */
-#define VERSION(major, minor) ((major)*1000U + (minor)*10U)
-#define VERSION_MAJOR(version) ((version) / 1000U)
-#define VERSION_MINOR(version) ((version) % 1000U / 10U)
+#include "base/version.h"
 
 /* The largest image that is unpacked. The largest real ones are a tenth of this. */
 #define IMAGE_SIZE_LIMIT (1ULL << 31)

@@ -1,6 +1,7 @@
 #include "probe/machine/driver.h"
 
 #include "base/files.h"
+#include "probe/machine/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,7 @@ static const struct {
 /* The variable is for sandboxes that mount the kernel module's files elsewhere. */
 static const char *module_folder(void)
 {
-    const char *folder = secure_getenv("KIMG_NVIDIA_PROC");
+    const char *folder = setting_value(SETTING_NVIDIA_PROC);
     return folder && *folder ? folder : "/proc/driver/nvidia";
 }
 

@@ -1,45 +1,24 @@
 #include "probe/machine/ptxas.h"
 
 #include "base/files.h"
+#include "base/io.h"
 #include "probe/code/cubin.h"
+#include "probe/machine/settings.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    MEMFD_CLOSE_ON_EXEC = 1,
     OPTION_LIMIT = 32,
     /* Where the child finds its files. Ours are above these, so none is overwritten early. */
     CHILD_INPUT = 3,
     CHILD_OUTPUT = 4,
-    FIRST_FREE_FD = 5,
 };
-
-int memory_file(struct cursor contents)
-{
-    int low = (int)syscall(SYS_memfd_create, "kimgshim", MEMFD_CLOSE_ON_EXEC);
-    if (low < 0)
-        return -1;
-    int fd = fcntl(low, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
-    close(low);
-    while (fd >= 0 && cursor_left(&contents)) {
-        ssize_t written = write(fd, contents.bytes + contents.pos, cursor_left(&contents));
-        if (written > 0) {
-            cursor_take(&contents, (size_t)written);
-        } else if (errno != EINTR) {
-            close(fd);
-            fd = -1;
-        }
-    }
-    return fd;
-}
 
 static bool read_back(int fd, struct blob *ret)
 {
@@ -150,8 +129,8 @@ static void consider(char *path, unsigned arch, unsigned newest, struct ptxas *b
 bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)
 {
     *ret = (struct ptxas){0};
-    const char *chosen = secure_getenv("KIMG_JIT_PTXAS");
-    if (chosen && *chosen) {
+    const char *chosen = setting_value(SETTING_JIT_PTXAS);
+    if (chosen) {
         consider(strdup(chosen), arch, newest, ret);
         return ret->path != NULL;
     }

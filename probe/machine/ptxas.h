@@ -23,6 +23,3 @@ void ptxas_deinit(struct ptxas *ptxas);
  */
 char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
                 struct cursor options, struct blob *cubin_ret);
-
-/* An open file with these contents that lives in memory, or -1. It is closed on exec. */
-int memory_file(struct cursor contents);

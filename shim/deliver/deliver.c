@@ -1,5 +1,6 @@
 #include "shim/deliver/deliver.h"
 
+#include "base/terminal.h"
 #include "policy/diagnosis/evidence.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
@@ -95,7 +96,7 @@ static void put_in_words(struct message *message, struct finding *finding, struc
     struct evidence evidence;
     evidence_gather(&evidence, &d, driver_path());
 
-    struct text_style style = {.error = true, .colour = output_wants_colour()};
+    struct text_style style = {.error = true, .colour = terminal_wants_colour(STDERR_FILENO)};
     text_deinit(&finding->error);
     text_deinit(&finding->json_members);
     /* What is still to be said should it be fatal, now or later. */

@@ -1,5 +1,6 @@
 #include "shim/intercept/loads.h"
 
+#include "base/io.h"
 #include "policy/tables/cuda_errors.h"
 #include "probe/machine/ptxas.h"
 #include "shim/deliver/deliver.h"

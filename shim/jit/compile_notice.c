@@ -38,7 +38,7 @@ void patience_begin(struct patience *patience, const char *file)
 {
     patience->file = file;
     patience->waiting = sem_init(&patience->done, 0, 0) == 0 &&
-                        start_quiet_thread(wait_and_tell, patience, &patience->thread);
+                        thread_start(wait_and_tell, patience, 0, &patience->thread);
 }
 
 void patience_end(struct patience *patience)

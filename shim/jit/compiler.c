@@ -13,11 +13,6 @@
  */
 #define LOG_SIZE (16U << 20)
 
-static struct cursor cursor_of_string(const char *string)
-{
-    return cursor_over(string, string ? strlen(string) : 0);
-}
-
 /* Adding PTX to a link compiles it at once, whatever the loading mode, and loads nothing. */
 static char *link_and_log(struct cursor ptx)
 {

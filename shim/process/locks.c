@@ -27,23 +27,6 @@ void guest_leave(const struct guest *guest)
     errno = guest->saved_errno;
 }
 
-static struct timespec from_now(unsigned milliseconds)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
-    time.tv_nsec += milliseconds % 1000 * 1000000L;
-    time.tv_sec += milliseconds / 1000 + time.tv_nsec / 1000000000;
-    time.tv_nsec %= 1000000000;
-    return time;
-}
-
-long long monotonic_milliseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
-}
-
 static void before_fork(void)
 {
     lock_take(LOCK_STATE);
@@ -82,7 +65,7 @@ static void watch_forks(void)
 static void wait_for_slow_lock(void)
 {
     for (;;) {
-        struct timespec until = from_now(PARK_CHECK_MILLISECONDS);
+        struct timespec until = deadline_after(PARK_CHECK_MILLISECONDS);
         if (pthread_mutex_timedlock(&locks[LOCK_SLOW], &until) == 0)
             return;
         void (*park)(void) = __atomic_load_n(&park_waiter, __ATOMIC_ACQUIRE);
@@ -113,45 +96,4 @@ void lock_release(const enum lock *lock)
 void lock_abandon_slow(void (*park)(void))
 {
     __atomic_store_n(&park_waiter, park, __ATOMIC_RELEASE);
-}
-
-bool start_quiet_thread(void *(*work)(void *), void *context, pthread_t *ret)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(ret, NULL, work, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error == 0;
-}
-
-struct job {
-    void (*work)(void *);
-    void *context;
-};
-
-static void *run_job(void *argument)
-{
-    struct job job = *(struct job *)argument;
-    free(argument);
-    job.work(job.context);
-    return NULL;
-}
-
-enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds)
-{
-    struct job *job = malloc(sizeof *job);
-    if (!job)
-        return RUN_NOT_STARTED;
-    *job = (struct job){work, context};
-    pthread_t thread;
-    if (!start_quiet_thread(run_job, job, &thread)) {
-        free(job);
-        return RUN_NOT_STARTED;
-    }
-    struct timespec until = from_now(milliseconds);
-    if (pthread_timedjoin_np(thread, NULL, &until) == 0)
-        return RUN_FINISHED;
-    pthread_detach(thread);
-    return RUN_ABANDONED;
 }

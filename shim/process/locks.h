@@ -1,6 +1,8 @@
 /* Manners for code that runs in someone else's threads: errno, cancellation, locks and fork. */
 #pragma once
 
+#include "base/threads.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 
@@ -47,17 +49,3 @@ void lock_abandon_slow(void (*park)(void));
 
 /* Has `function` called in the child of each fork from now on. Repeats are ignored. */
 void call_in_forked_children(void (*function)(void));
-
-/* With all signals blocked, so that it takes none of the program's. */
-bool start_quiet_thread(void *(*work)(void *), void *context, pthread_t *ret);
-
-enum run_result {
-    RUN_FINISHED,
-    RUN_NOT_STARTED,
-    RUN_ABANDONED, /* the thread is still running, and `context` must stay valid for it */
-};
-
-/* Runs `work` on such a thread and waits for it. */
-enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds);
-
-long long monotonic_milliseconds(void);

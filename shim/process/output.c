@@ -14,14 +14,6 @@ void output_stderr(const struct text *text)
         write_quietly(STDERR_FILENO, text->bytes, text->length);
 }
 
-bool output_wants_colour(void)
-{
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0 &&
-           isatty(STDERR_FILENO);
-}
-
 void output_debug(const char *verb, const char *subject)
 {
     if (!settings()->debug)

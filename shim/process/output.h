@@ -1,12 +1,11 @@
 /* Where the shim's words go: stderr and the report file. Neither uses stdio or raises a signal. */
 #pragma once
 
+#include "base/io.h"
 #include "report/report_file.h"
 
 /* In one write, so that the messages of several ranks do not mix. */
 void output_stderr(const struct text *text);
-
-bool output_wants_colour(void);
 
 /* A line for KIMG_DEBUG=1. */
 void output_debug(const char *verb, const char *subject);

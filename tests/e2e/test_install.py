@@ -50,7 +50,7 @@ def test_man_page_has_every_command_and_option():
 
 
 def test_man_page_has_every_setting():
-    settings = re.findall(r'"(KIMG_\w+)"', (ROOT / "shim/process/settings.c").read_text())
+    settings = re.findall(r'"(KIMG_\w+)"', (ROOT / "probe/machine/settings.c").read_text())
     page = rendered(MAN / "kimgshim.7")
     assert settings and [name for name in settings if name not in page] == []
 

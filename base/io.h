@@ -1,0 +1,16 @@
+/* Writing to descriptors without stdio, whose buffers and locks belong to the host program. */
+#pragma once
+
+#include "base/cursor.h"
+
+/* A memory file's descriptor is at least this, which leaves the lower ones free for a child. */
+#define MEMORY_FILE_LOWEST_FD 5
+
+/*
+ * Writes all the bytes, and returns 0 or an errno value. A closed pipe or a file size limit raises
+ * no signal.
+ */
+int write_quietly(int fd, const void *bytes, size_t size);
+
+/* Returns an open file in memory with these contents, or -1. It is closed on exec. */
+int memory_file(struct cursor contents);

@@ -1,0 +1,17 @@
+/* Helpers for NUL-terminated strings. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+/* Returns a new string for the caller to free, or NULL if memory ran out. */
+__attribute__((format(printf, 1, 2))) char *string_printf(const char *format, ...);
+
+bool string_starts(const char *string, const char *prefix);
+bool string_ends(const char *string, const char *suffix);
+
+/* Copies at most `length` bytes, cut to fit `size` with the final NUL. */
+void string_copy(char *to, size_t size, const char *from, size_t length);
+
+/* Copies the rest of the line after `key`. Returns false if that is empty or `text` is NULL. */
+bool string_copy_field(char *to, size_t size, const char *text, const char *key);

@@ -3,6 +3,7 @@
 #include "base/cli/alloc.h"
 #include "policy/diagnosis/diagnosis.h"
 #include "policy/tables/releases.h"
+#include "probe/cli/machine.h"
 #include "probe/machine/gpu_names.h"
 #include "report/diagnosis_text.h"
 

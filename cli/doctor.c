@@ -3,6 +3,7 @@
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/shim_file.h"
+#include "probe/cli/machine.h"
 #include "probe/code/image.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"

@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "cli/input_options.h"
 #include "policy/cli/optional_libraries.h"
+#include "probe/cli/machine.h"
 #include "probe/cli/program.h"
 #include "report/cli/check_output.h"
 #include "report/diagnosis_json.h"

@@ -1,6 +1,4 @@
-/* The part of probe/machine/driver.h that runs the driver. It stands apart so that the shim lacks
- * it. */
-#include "probe/machine/driver.h"
+#include "probe/cli/machine.h"
 
 #include <dlfcn.h>
 #include <link.h>

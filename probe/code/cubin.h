@@ -1,7 +1,7 @@
 /* Machine code for one GPU: an ELF file for machine 190, in ELF ABI 7 or 8. See docs/formats.md. */
 #pragma once
 
-#include "probe/code/image.h"
+#include "probe/code/image_types.h"
 
 /*
  * Fills in `arch`, `virtual_arch`, `toolkit` and `damage`. The target is set whenever the file

@@ -1,7 +1,7 @@
 /* The fat binary container and the wrapper that nvcc puts around it. See docs/formats.md. */
 #pragma once
 
-#include "probe/code/image.h"
+#include "probe/code/image_types.h"
 
 #define FATBIN_MAGIC 0xBA55ED50U
 #define FATBIN_WRAPPER_MAGIC 0x466243B1U

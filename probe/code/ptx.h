@@ -1,7 +1,7 @@
 /* PTX text, read as tokens. The text ends at the first NUL or at the end of the cursor. */
 #pragma once
 
-#include "probe/code/image.h"
+#include "probe/code/image_types.h"
 
 /* A word (directive, name, number or whole opcode), a quoted string, or one other character. */
 struct ptx_token {

@@ -6,7 +6,6 @@
 
 #define DRIVER_SONAME "libcuda.so.1"
 #define DRIVER_PART_LIMIT 4
-#define LIBRARY_VERSIONS_LIMIT 8
 
 enum driver_kind {
     DRIVER_ABSENT,
@@ -62,16 +61,6 @@ int driver_release_compare(const char *left, const char *right);
 /* Gets the model of each GPU that the kernel module lists, which needs no working libcuda. */
 void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context);
 
-/* The versions on disk of a library such as libcudart.so.12: those with the same stem. */
-struct library_versions {
-    struct library found[LIBRARY_VERSIONS_LIMIT];
-    size_t count;
-};
-
-void library_versions_init(const char *name, rpath_file_list rpath_files,
-                           struct library_versions *ret);
-void library_versions_deinit(struct library_versions *versions);
-
 /* This machine as its driver describes it. */
 struct machine {
     struct driver driver;
@@ -80,7 +69,3 @@ struct machine {
     struct device devices[DEVICE_LIMIT];
     size_t device_count;
 };
-
-/* Loads libcuda and calls cuInit, so it is for the CLI and never for the shim. */
-void machine_init(struct machine *ret);
-void machine_deinit(struct machine *machine);

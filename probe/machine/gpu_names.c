@@ -1,5 +1,7 @@
 #include "probe/machine/gpu_names.h"
 
+#include "probe/machine/gpu_table.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>

@@ -5,14 +5,6 @@
 
 #define GPU_CANDIDATE_LIMIT 6
 
-struct gpu_series {
-    unsigned arch;
-    char brand[8];
-    const char *models; /* separated by ", " */
-};
-
-const struct gpu_series *gpu_series_all(size_t *count_ret);
-
 struct gpu_model {
     char name[40];
     unsigned arch;

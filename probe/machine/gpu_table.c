@@ -1,4 +1,4 @@
-#include "probe/machine/gpu_names.h"
+#include "probe/machine/gpu_table.h"
 
 /*
  * From NVIDIA's list of CUDA GPUs and, where that is silent or wrong, the chip in the product.

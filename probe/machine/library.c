@@ -1,9 +1,8 @@
 #include "probe/machine/library.h"
 
-#include "base/files.h"
+#include "base/version.h"
 #include "probe/binary/elf.h"
 #include "probe/binary/elf_dynamic.h"
-#include "probe/code/image.h"
 
 #include <elf.h>
 #include <fnmatch.h>
@@ -338,4 +337,42 @@ bool library_trace(const char *path, rpath_file_list rpath_files, struct library
         library_copy(&(struct library){(char *)path, SEARCH_ELSEWHERE, folder, NULL}, ret);
     free(folder);
     return ret->path != NULL;
+}
+
+/* Of the names that lead to one file, the shortest is the one that programs ask for. */
+static bool keep_version(void *context, const struct library *library)
+{
+    struct library_versions *versions = context;
+    for (size_t i = 0; i < versions->count; i++) {
+        struct library *known = &versions->found[i];
+        if (!library_same_file(known->path, library->path))
+            continue;
+        struct library shorter;
+        if (strlen(path_name(library->path)) < strlen(path_name(known->path)) &&
+            library_copy(library, &shorter)) {
+            library_deinit(known);
+            *known = shorter;
+        }
+        return true;
+    }
+    if (versions->count == LIBRARY_VERSIONS_LIMIT)
+        return false;
+    versions->count += library_copy(library, &versions->found[versions->count]);
+    return true;
+}
+
+void library_versions_init(const char *name, rpath_file_list rpath_files,
+                           struct library_versions *ret)
+{
+    *ret = (struct library_versions){0};
+    char *pattern = string_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
+    if (pattern)
+        library_each(pattern, rpath_files, keep_version, ret);
+    free(pattern);
+}
+
+void library_versions_deinit(struct library_versions *versions)
+{
+    while (versions->count)
+        library_deinit(&versions->found[--versions->count]);
 }

@@ -49,6 +49,18 @@ bool library_find(const char *name, rpath_file_list rpath_files, struct library 
 /* How the library that was loaded from `path` came to be found. */
 bool library_trace(const char *path, rpath_file_list rpath_files, struct library *ret);
 
+#define LIBRARY_VERSIONS_LIMIT 8
+
+/* The versions on disk of a library such as libcudart.so.12: those with the same stem. */
+struct library_versions {
+    struct library found[LIBRARY_VERSIONS_LIMIT];
+    size_t count;
+};
+
+void library_versions_init(const char *name, rpath_file_list rpath_files,
+                           struct library_versions *ret);
+void library_versions_deinit(struct library_versions *versions);
+
 /* 12.4 (see VERSION) for a path that leads to libNAME.so.12.4.127; 0 if its name has no number. */
 unsigned library_version(const char *path);
 

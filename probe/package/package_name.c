@@ -1,8 +1,7 @@
-/* The half of probe/package/package.h that reads names and metadata, and touches no file. */
-#include "probe/package/package.h"
+#include "probe/package/package_name.h"
 
 #include "base/files.h"
-#include "probe/code/image.h"
+#include "base/version.h"
 
 #include <stdlib.h>
 

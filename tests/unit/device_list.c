@@ -1,5 +1,6 @@
 #include "probe/cli/device_list.h"
 #include "probe/machine/gpu_names.h"
+#include "probe/machine/gpu_table.h"
 #include "tests/unit/suite.h"
 
 #include <stdio.h>

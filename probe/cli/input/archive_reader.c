@@ -1,7 +1,6 @@
 #include "probe/cli/input/archive_reader.h"
 
 #include "base/cli/alloc.h"
-#include "probe/cli/input/input_scan.h"
 
 #include <archive.h>
 #include <archive_entry.h>

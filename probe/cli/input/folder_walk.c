@@ -2,7 +2,7 @@
 
 #include "base/cli/alloc.h"
 #include "base/files.h"
-#include "probe/cli/input/input_scan.h"
+#include "probe/cli/input/input_file.h"
 
 #include <dirent.h>
 #include <errno.h>

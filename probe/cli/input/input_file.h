@@ -4,6 +4,9 @@
 #include "probe/code/filetype.h"
 #include "probe/package/package.h"
 
+/* The most entries below one folder, or in one archive with all those inside it. */
+#define INPUT_ENTRY_LIMIT 2000000
+
 enum input_origin {
     INPUT_NAMED,        /* by the user */
     INPUT_IN_FOLDER,    /* below a folder */

@@ -3,9 +3,6 @@
 
 #include "probe/cli/input/input_file.h"
 
-/* The most entries below one folder, or in one archive with all those inside it. */
-#define INPUT_ENTRY_LIMIT 2000000
-
 struct input_scan {
     struct input_file *files; /* in the order of the inputs, then of their paths */
     const struct file_visitor *visitor;

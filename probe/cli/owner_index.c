@@ -3,20 +3,6 @@
 #include "base/cli/alloc.h"
 #include "base/files.h"
 
-#define DPKG_STATUS "var/lib/dpkg/status"
-
-/* In order of precedence. `folder` begins at the root from which the record's paths start. */
-static const struct kind {
-    enum package_manager manager;
-    char folder[20], ending[20];
-} kinds[] = {
-    {MANAGER_CONDA, "conda-meta/", ".json"},
-    {MANAGER_PIP, "", ".dist-info/RECORD"},
-    {MANAGER_DPKG, "var/lib/dpkg/info/", ".list"},
-};
-
-#define KIND_COUNT (sizeof kinds / sizeof *kinds)
-
 /* A path's key is its manager's number, the root, and the path as listed. */
 struct record_line {
     char *key, *record;
@@ -66,7 +52,7 @@ struct reading {
     char *start; /* of each key */
     const char *record;
     /* On disk: */
-    const struct record_kind *kind;
+    const struct package_db *db;
     char *folder;
 };
 
@@ -91,21 +77,21 @@ static const char *record_of(const struct records *records, char *key)
 static bool read_record(void *context, const char *name)
 {
     struct reading *reading = context;
-    char *text = package_read_record(reading->kind, reading->folder, name);
+    char *text = package_db_read_list(reading->db, reading->folder, name);
     reading->record = name;
     if (text)
-        package_each_listed(reading->kind->manager, text, note_path, reading);
+        package_db_each_path(reading->db, text, note_path, reading);
     free(text);
     return true;
 }
 
 /* The start of a folder's keys is a key too, which says that the folder has been read. */
-static char *find_record(void *context, const struct record_kind *kind, const char *root,
+static char *find_record(void *context, const struct package_db *db, const char *root,
                          const char *path)
 {
-    struct reading reading = {.records = context, .kind = kind};
-    reading.start = or_exit(string_printf("%d%s\n", kind->manager, root));
-    reading.folder = or_exit(string_printf("%s/%s", root, kind->folder));
+    struct reading reading = {.records = context, .db = db};
+    reading.start = or_exit(string_printf("%d%s\n", db->manager, root));
+    reading.folder = or_exit(string_printf("%s/%s", root, db->folder));
     if (add_line(&reading.records->paths, strdup(reading.start), NULL))
         folder_each(reading.folder, read_record, &reading);
     const char *record = record_of(context, string_printf("%s%s", reading.start, path + 1));
@@ -119,21 +105,23 @@ bool records_find_on_disk(struct records *records, const char *path, struct pack
     return package_of_file_by(path, (struct record_finder){find_record, records}, ret);
 }
 
-/* Where the root ends in the path of a record of this kind, or NULL. */
-static const char *root_end(const struct kind *kind, const char *path)
+/* Returns where the root ends in `path` if that is a file list of this database, or else NULL. */
+static const char *root_end(const struct package_db *db, const char *path)
 {
-    if (!string_ends(path, kind->ending))
+    size_t length = strlen(path), ending = strlen(db->suffix) + strlen(db->file_list);
+    if (!db->in_containers || length < ending || !string_ends(path, db->file_list) ||
+        !string_starts(path + length - ending, db->suffix))
         return NULL;
-    if (*kind->folder)
-        return strstr(path, kind->folder);
-    const char *slash = memrchr(path, '/', strlen(path) - strlen(kind->ending));
+    if (*db->folder)
+        return strstr(path, db->folder);
+    const char *slash = memrchr(path, '/', length - ending);
     return slash ? slash + 1 : path;
 }
 
 bool records_is_record(const char *path)
 {
-    for (size_t i = 0; i < KIND_COUNT; i++) {
-        if (root_end(&kinds[i], path))
+    for (size_t i = 0; i < PACKAGE_DB_COUNT; i++) {
+        if (root_end(&package_dbs[i], path))
             return true;
     }
     return strcmp(path, DPKG_STATUS) == 0;
@@ -143,31 +131,25 @@ void records_add(struct records *records, const char *path, const char *text)
 {
     if (strcmp(path, DPKG_STATUS) == 0)
         records->dpkg_status = text;
-    for (const struct kind *kind = kinds; kind < kinds + KIND_COUNT; kind++) {
-        const char *end = root_end(kind, path);
+    for (const struct package_db *db = package_dbs; db < package_dbs + PACKAGE_DB_COUNT; db++) {
+        const char *end = root_end(db, path);
         if (!end)
             continue;
-        struct reading reading = {.records = records, .record = path};
-        reading.start = or_exit(string_printf("%d%.*s", kind->manager, (int)(end - path), path));
-        package_each_listed(kind->manager, text, note_path, &reading);
+        char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
+        struct reading reading = {.records = records, .record = path_name(record)};
+        reading.start = or_exit(string_printf("%d%.*s", db->manager, (int)(end - path), path));
+        package_db_each_path(db, text, note_path, &reading);
         free(reading.start);
+        free(record);
     }
 }
 
 bool records_find(const struct records *records, const char *path, struct package *ret)
 {
-    for (const struct kind *kind = kinds; kind < kinds + KIND_COUNT; kind++) {
-        const char *record = record_of(records, string_printf("%d%s", kind->manager, path));
-        if (!record)
-            continue;
-        if (kind->manager == MANAGER_DPKG) {
-            package_of_dpkg_list(path_name(record), records->dpkg_status, ret);
-            return true;
-        }
-        char *name = or_exit(kind->manager == MANAGER_PIP ? path_folder(record) : strdup(record));
-        bool named = package_of_name(name, ret);
-        free(name);
-        return named;
+    for (const struct package_db *db = package_dbs; db < package_dbs + PACKAGE_DB_COUNT; db++) {
+        const char *record = record_of(records, string_printf("%d%s", db->manager, path));
+        if (record)
+            return package_db_describe(db, record, records->dpkg_status, ret);
     }
     return false;
 }

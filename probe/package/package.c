@@ -4,13 +4,6 @@
 #include "probe/package/rpm.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static const struct record_kind python_records = {MANAGER_PIP, ".", ".dist-info", "/RECORD"};
-static const struct record_kind conda_records = {MANAGER_CONDA, "conda-meta", ".json", ""};
-static const struct record_kind dpkg_records = {MANAGER_DPKG, "var/lib/dpkg/info", ".list", ""};
-static const struct record_kind pacman_records = {MANAGER_PACMAN, "var/lib/pacman/local", "",
-                                                  "/files"};
 
 /* A file as seen from one of the folders above it. */
 struct place {
@@ -19,22 +12,13 @@ struct place {
 };
 
 struct search {
-    const struct record_kind *kind;
+    const struct package_db *db;
     char *folder;
     const char *path;
     char hints[2][32];
     bool likely; /* which half of the records this pass reads */
     char *found;
 };
-
-char *package_read_record(const struct record_kind *kind, const char *folder, const char *name)
-{
-    char *listing =
-        string_ends(name, kind->suffix) ? string_printf("%s%s", name, kind->listing) : NULL;
-    char *text = listing ? file_read(folder, listing, NULL) : NULL;
-    free(listing);
-    return text;
-}
 
 static bool differs(void *context, const char *path, size_t length)
 {
@@ -47,21 +31,21 @@ static bool try_record(void *context, const char *name)
     struct search *search = context;
     bool likely = strcasestr(name, search->hints[0]) || strcasestr(name, search->hints[1]);
     char *text =
-        likely == search->likely ? package_read_record(search->kind, search->folder, name) : NULL;
+        likely == search->likely ? package_db_read_list(search->db, search->folder, name) : NULL;
     if (text && strstr(text, search->path) &&
-        !package_each_listed(search->kind->manager, text, differs, search))
+        !package_db_each_path(search->db, text, differs, search))
         search->found = strdup(name);
     free(text);
     return !search->found;
 }
 
-static char *search_records(void *context, const struct record_kind *kind, const char *root,
+static char *search_records(void *context, const struct package_db *db, const char *root,
                             const char *path)
 {
     (void)context;
     struct search search = {
-        .kind = kind,
-        .folder = string_printf("%s/%s", root, kind->folder),
+        .db = db,
+        .folder = string_printf("%s/%s", root, db->folder),
         .path = path + 1,
         .likely = true,
     };
@@ -69,7 +53,7 @@ static char *search_records(void *context, const struct record_kind *kind, const
     const char *stem = path_name(path);
     stem += string_starts(stem, "lib") ? strlen("lib") : 0;
     string_copy(search.hints[0], sizeof *search.hints, stem, strcspn(stem, "._-"));
-    if (kind == &python_records)
+    if (db->manager == MANAGER_PIP)
         stem = path + 1;
     string_copy(search.hints[1], sizeof *search.hints, stem, strcspn(stem, "./"));
     if (search.folder && folder_each(search.folder, try_record, &search)) {
@@ -78,11 +62,6 @@ static char *search_records(void *context, const struct record_kind *kind, const
     }
     free(search.folder);
     return search.found;
-}
-
-static char *find_record(const struct record_kind *kind, struct place place)
-{
-    return place.finder.find(place.finder.context, kind, place.root, place.path);
 }
 
 /* False if the installer is not known to be Python's own, so that another may have a claim. */
@@ -111,13 +90,14 @@ static bool describe_distribution(const char *folder, struct package *package)
 
 static bool find_python(struct place place, struct package *ret, bool *sure_ret)
 {
+    const struct package_db *db = &package_dbs[PACKAGE_DB_PYTHON];
     const char *root = place.root;
     /* `setup.py install` makes a folder that is named after the package. */
     if (string_ends(root, ".egg") && package_of_name(root, ret))
         return ret->built_nearby = *sure_ret = true;
-    char *record = find_record(&python_records, place);
+    char *record = place.finder.find(place.finder.context, db, root, place.path);
     char *folder = record ? string_printf("%s/%s", root, record) : NULL;
-    bool found = folder && package_of_name(record, ret);
+    bool found = folder && package_db_describe(db, record, NULL, ret);
     if (found)
         *sure_ret = describe_distribution(folder, ret);
     /* The default index allows no "+cu128" in a version, but the wheel still knows. */
@@ -131,49 +111,27 @@ static bool find_python(struct place place, struct package *ret, bool *sure_ret)
     return found;
 }
 
-static bool find_conda(struct place place, struct package *ret)
+static bool find_in_db(size_t index, struct place place, struct package *ret)
 {
-    char *record = find_record(&conda_records, place);
-    bool found = record && package_of_name(record, ret);
+    const struct package_db *db = &package_dbs[index];
+    char *record = place.finder.find(place.finder.context, db, place.root, place.path);
+    char *details = record ? package_db_read_details(db, place.root, record) : NULL;
+    bool found = record && package_db_describe(db, record, details, ret);
+    free(details);
     free(record);
     return found;
 }
 
-static bool find_dpkg(struct place place, struct package *ret)
+static bool find_not_python(struct place place, struct package *ret)
 {
-    char *record = find_record(&dpkg_records, place);
-    if (!record)
-        return false;
-    char *status = file_read(place.root, "var/lib/dpkg/status", NULL);
-    package_of_dpkg_list(record, status, ret);
-    free(status);
-    free(record);
-    return true;
-}
-
-static bool find_pacman(struct place place, struct package *ret)
-{
-    char *record = find_record(&pacman_records, place);
-    char *name = record ? string_printf("%s/%s/desc", pacman_records.folder, record) : NULL;
-    char *text = name ? file_read(place.root, name, NULL) : NULL;
-    *ret = (struct package){.manager = MANAGER_PACMAN};
-    bool found = string_copy_field(ret->name, sizeof ret->name, text, "%NAME%\n");
-    string_copy_field(ret->version, sizeof ret->version, text, "%VERSION%\n");
-    free(text);
-    free(name);
-    free(record);
-    return found;
-}
-
-static bool find_system(struct place place, struct package *ret)
-{
-    if (find_dpkg(place, ret) || find_pacman(place, ret) || rpm_find(place.root, place.path, ret))
+    if (find_in_db(PACKAGE_DB_CONDA, place, ret) || find_in_db(PACKAGE_DB_DPKG, place, ret) ||
+        find_in_db(PACKAGE_DB_PACMAN, place, ret) || rpm_find(place.root, place.path, ret))
         return true;
     if (!string_starts(place.path, "/usr/lib"))
         return false;
     /* With a merged /usr, records may still say /lib. */
     place.path += strlen("/usr");
-    return find_dpkg(place, ret);
+    return find_in_db(PACKAGE_DB_DPKG, place, ret);
 }
 
 static bool find_upwards(const char *path, struct record_finder finder, struct package *ret)
@@ -185,7 +143,7 @@ static bool find_upwards(const char *path, struct record_finder finder, struct p
         struct place place = {finder, root, path + (slash - root)};
         found = found || find_python(place, ret, &sure);
         struct package other;
-        if (!sure && (find_conda(place, &other) || find_system(place, &other))) {
+        if (!sure && find_not_python(place, &other)) {
             *ret = other;
             found = sure = true;
         }

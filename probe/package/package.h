@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "probe/package/package_name.h"
+#include "probe/package/package_db.h"
 
 /*
  * Looks for records in each folder above `path`, so it also works in an environment that is not
@@ -12,24 +12,15 @@
  */
 bool package_of_file(const char *path, struct package *ret);
 
-/* A folder with one record for each package, which lists the package's files. */
-struct record_kind {
-    enum package_manager manager;
-    char folder[24]; /* below the root that the listed paths start from */
-    char suffix[12];
-    char listing[8]; /* if a record is a folder, the file in it */
-};
-
+/* Tells package_of_file_by how to search a database, so that the CLI can use an index. */
 struct record_finder {
-    /* The name, to free, of the record under `root` that lists `path`, which starts with a slash.
+    /*
+     * Returns the name of the record in the database under `root` that lists `path`, or NULL.
+     * `path` starts with a slash, and the caller frees the name.
      */
-    char *(*find)(void *context, const struct record_kind *kind, const char *root,
-                  const char *path);
+    char *(*find)(void *context, const struct package_db *db, const char *root, const char *path);
     void *context;
 };
 
-/* package_of_file, for a caller that remembers records. */
+/* Works like package_of_file, but searches each database through `finder`. */
 bool package_of_file_by(const char *path, struct record_finder finder, struct package *ret);
-
-/* The text, to free, of the record `name` in `folder`; NULL if it is none of this kind. */
-char *package_read_record(const struct record_kind *kind, const char *folder, const char *name);

@@ -125,33 +125,3 @@ bool package_of_metadata(const char *member, const char *text, struct package *r
     }
     return strstr(member, "conda-meta/") && package_of_name(member, ret);
 }
-
-bool package_each_listed(enum package_manager manager, const char *text, listed_visitor *visit,
-                         void *context)
-{
-    /* conda's records are JSON, Python's are CSV, and the others have a path on each line. */
-    char separator = manager == MANAGER_CONDA ? '"' : '\n';
-    for (const char *end; *text; text = end + !!*end) {
-        end = strchrnul(text, separator);
-        bool quoted = manager == MANAGER_PIP && *text == '"';
-        text += quoted || (manager == MANAGER_DPKG && *text == '/');
-        size_t length =
-            manager == MANAGER_PIP ? strcspn(text, quoted ? "\"\n" : ",\n") : (size_t)(end - text);
-        if (length && !visit(context, text, length))
-            return false;
-    }
-    return true;
-}
-
-void package_of_dpkg_list(const char *name, const char *status, struct package *ret)
-{
-    *ret = (struct package){.manager = MANAGER_DPKG};
-    size_t length = strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list");
-    string_copy(ret->name, sizeof ret->name, name, length);
-    char *start = string_printf("\nPackage: %s\n", ret->name);
-    if (status && start) {
-        const char *entry = string_starts(status, start + 1) ? status : strstr(status, start);
-        string_copy_field(ret->version, sizeof ret->version, entry, "\nVersion: ");
-    }
-    free(start);
-}

@@ -25,16 +25,6 @@ struct package {
 /* "pip", "uv", "conda", "dpkg", "pacman" or "rpm". */
 const char *package_manager_name(enum package_manager manager);
 
-/* Gets each path without a leading slash, among other words of the record. False ends the walk. */
-typedef bool listed_visitor(void *context, const char *path, size_t length);
-
-/* False if the visitor ended the walk. */
-bool package_each_listed(enum package_manager manager, const char *text, listed_visitor *visit,
-                         void *context);
-
-/* From a name such as "libk:amd64.list", and the text of dpkg's status file, which may be NULL. */
-void package_of_dpkg_list(const char *name, const char *status, struct package *ret);
-
 /* From a path that ends in a wheel's or a conda package's name, or in a .dist-info folder's. */
 bool package_of_name(const char *path, struct package *ret);
 

@@ -1,18 +1,16 @@
 #include "probe/cli/program.h"
 
 #include "base/cli/alloc.h"
+#include "base/spawn.h"
 #include "probe/binary/elf.h"
 #include "probe/binary/elf_dynamic.h"
 #include "probe/machine/library.h"
 
 #include <elf.h>
-#include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -126,8 +124,9 @@ void program_deinit(struct program *program)
 }
 
 /* Lines such as "\tlibm.so.6 => /lib/libm.so.6 (0x...)" and "\t/opt/libk.so (0x...)". */
-static void read_listing(FILE *listing, void (*visit)(void *, const char *), void *context)
+static void read_listing(int fd, void (*visit)(void *, const char *), void *context)
 {
+    FILE *listing = or_exit(fdopen(fd, "r"));
     char *line = NULL;
     for (size_t room = 0; getline(&line, &room, listing) > 0;) {
         char *arrow = strstr(line, " => "), *address = strstr(line, " (0x");
@@ -138,30 +137,25 @@ static void read_listing(FILE *listing, void (*visit)(void *, const char *), voi
             visit(context, path);
     }
     free(line);
+    fclose(listing);
 }
 
 void program_each_library(const struct program *program,
                           void (*visit)(void *context, const char *path), void *context)
 {
-    int ends[2];
-    if (!string_starts(path_name(program->loader), "ld-linux") || pipe2(ends, O_CLOEXEC) != 0)
+    if (!string_starts(path_name(program->loader), "ld-linux"))
         return;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
     /* $ORIGIN is the real file's folder when the kernel starts it. */
     char *real = realpath(program->path, NULL);
     char *arguments[] = {(char *)program->loader, "--list", real ? real : program->path, NULL};
-    pid_t pid;
-    int error = posix_spawn(&pid, program->loader, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    struct spawn_request request = {.arguments = arguments, .environment = environ};
+    pid_t child;
+    int output;
+    if (spawn_with_pipe(request, &child, &output) == 0) {
+        read_listing(output, visit, context);
+        spawn_wait(child);
+    }
     free(real);
-    close(ends[1]);
-    FILE *listing = or_exit(fdopen(ends[0], "r"));
-    read_listing(listing, visit, context);
-    fclose(listing);
-    if (!error)
-        waitpid(pid, NULL, 0);
 }
 
 struct need {

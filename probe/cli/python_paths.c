@@ -2,12 +2,9 @@
 
 #include "base/cli/alloc.h"
 #include "base/files.h"
+#include "base/spawn.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define MARK "kimg:"
@@ -33,34 +30,19 @@ static const char ask_python[] =
     "    if 'site-packages' in p or p != os.path.dirname(os.__file__):\n"
     "        out.write(b'\\0" MARK "' + getattr(os, 'fsencode', str)(p) + b'\\0')\n";
 
-static int spawn_python(char *program, pid_t *pid_ret, FILE **output_ret)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return errno;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    char *arguments[] = {program, "-c", (char *)ask_python, NULL};
-    int error = posix_spawnp(pid_ret, program, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    *output_ret = or_exit(fdopen(ends[0], "r"));
-    return error;
-}
-
 int python_each_path(const char *python, void (*visit)(void *context, const char *path),
                      void *context)
 {
     bool folder = path_exists(python, "bin/python");
     char *program = or_exit(string_printf("%s%s", python, folder ? "/bin/python" : ""));
-    pid_t pid = 0;
-    FILE *output = NULL;
-    int error = spawn_python(program, &pid, &output);
+    char *arguments[] = {program, "-c", (char *)ask_python, NULL};
+    struct spawn_request request = {arguments, environ, .search_path = true, .null_input = true};
+    pid_t child;
+    int fd, error = spawn_with_pipe(request, &child, &fd);
     free(program);
-    if (error || !output)
+    if (error)
         return error;
+    FILE *output = or_exit(fdopen(fd, "r"));
     size_t count = 0, room = 0;
     char *line = NULL;
     while (getdelim(&line, &room, 0, output) > 0) {
@@ -71,6 +53,5 @@ int python_each_path(const char *python, void (*visit)(void *context, const char
     }
     free(line);
     fclose(output);
-    int status;
-    return waitpid(pid, &status, 0) == pid && status == 0 && count ? 0 : -1;
+    return spawn_wait(child) && count ? 0 : -1;
 }

@@ -2,15 +2,13 @@
 
 #include "base/files.h"
 #include "base/io.h"
+#include "base/spawn.h"
 #include "probe/code/cubin.h"
 #include "probe/machine/settings.h"
 
-#include <errno.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -29,23 +27,21 @@ static bool read_back(int fd, struct blob *ret)
     return source_load(&source, 0, source.size, ret) == READ_OK;
 }
 
-/* The status is of no use: in the shim, the program's own SIGCHLD handler may have taken it. */
 static bool spawn_and_wait(char *const arguments[], int log, int input, int output)
 {
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions) != 0)
-        return false;
-    char *const environment[] = {NULL};
+    struct spawn_request request = {
+        .arguments = arguments,
+        .environment = (char *[]){NULL},
+        .fds = {[STDOUT_FILENO] = log,
+                [STDERR_FILENO] = log,
+                [CHILD_INPUT] = input,
+                [CHILD_OUTPUT] = output},
+    };
     pid_t child;
-    bool started = posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO) == 0 &&
-                   posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO) == 0 &&
-                   posix_spawn_file_actions_adddup2(&actions, input, CHILD_INPUT) == 0 &&
-                   posix_spawn_file_actions_adddup2(&actions, output, CHILD_OUTPUT) == 0 &&
-                   posix_spawn(&child, arguments[0], &actions, NULL, arguments, environment) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    if (started)
-        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-    return started;
+    if (spawn_start(&request, &child) != 0)
+        return false;
+    spawn_wait(child);
+    return true;
 }
 
 static char *run(char *const arguments[], struct cursor input, struct blob *output_ret)

@@ -75,6 +75,14 @@ struct cursor source_peek_most(const struct source *source, uint64_t offset, siz
     return source_peek(source, offset, left < size ? left : size, buffer);
 }
 
+bool source_copy(const struct source *source, uint64_t offset, size_t size, void *buffer)
+{
+    struct cursor c = source_peek(source, offset, size, buffer);
+    if (!c.failed && c.bytes != buffer)
+        memcpy(buffer, c.bytes, size);
+    return !c.failed;
+}
+
 enum read_result source_load(const struct source *source, uint64_t offset, uint64_t size,
                              struct blob *ret)
 {

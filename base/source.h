@@ -46,6 +46,9 @@ struct cursor source_peek(const struct source *source, uint64_t offset, size_t s
 struct cursor source_peek_most(const struct source *source, uint64_t offset, size_t size,
                                void *buffer);
 
+/* Copies `size` bytes into `buffer`. Returns false if they cannot be read. */
+bool source_copy(const struct source *source, uint64_t offset, size_t size, void *buffer);
+
 /* `ret` is safe to deinit whatever the result. */
 enum read_result source_load(const struct source *source, uint64_t offset, uint64_t size,
                              struct blob *ret);

@@ -1,7 +1,5 @@
 #include "probe/binary/elf.h"
 
-#include <elf.h>
-
 bool elf_has_magic(const struct source *source)
 {
     uint8_t buffer[SELFMAG];
@@ -34,8 +32,7 @@ static enum read_result read_header(const struct source *source, struct elf *ret
         return READ_DAMAGED;
     if (cursor_u8(&c) != ELFCLASS64 || cursor_u8(&c) != ELFDATA2LSB)
         return READ_OPAQUE;
-    cursor_seek(&c, EI_OSABI);
-    ret->os_abi = cursor_u8(&c);
+    cursor_seek(&c, EI_ABIVERSION);
     ret->abi_version = cursor_u8(&c);
     cursor_seek(&c, EI_NIDENT);
     ret->type = cursor_u16(&c);
@@ -121,17 +118,17 @@ uint64_t elf_tables_end(const struct elf *elf)
     return sections > segments ? sections : segments;
 }
 
+bool elf_segment_at(const struct elf *elf, uint32_t index, Elf64_Phdr *ret)
+{
+    return source_copy(&elf->source, elf->segments_offset + index * sizeof *ret, sizeof *ret, ret);
+}
+
 bool elf_segments_are_whole(const struct elf *elf)
 {
     for (uint32_t i = 0; i < elf->segment_count; i++) {
-        uint8_t buffer[sizeof(Elf64_Phdr)];
-        uint64_t at = elf->segments_offset + i * sizeof buffer;
-        struct cursor c = source_peek(&elf->source, at, sizeof buffer, buffer);
-        cursor_seek(&c, offsetof(Elf64_Phdr, p_offset));
-        uint64_t offset = cursor_u64(&c);
-        cursor_seek(&c, offsetof(Elf64_Phdr, p_filesz));
-        uint64_t size = cursor_u64(&c);
-        if (c.failed || (size && !source_holds(&elf->source, offset, size)))
+        Elf64_Phdr segment;
+        if (!elf_segment_at(elf, i, &segment) ||
+            (segment.p_filesz && !source_holds(&elf->source, segment.p_offset, segment.p_filesz)))
             return false;
     }
     return true;

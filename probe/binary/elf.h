@@ -13,7 +13,7 @@
 
 struct elf {
     struct source source;
-    uint8_t os_abi, abi_version;
+    uint8_t abi_version;
     uint16_t type, machine;
     uint32_t version, flags;
     uint64_t segments_offset, sections_offset;
@@ -38,6 +38,9 @@ void elf_deinit(struct elf *elf);
 
 /* All zero past the last section. The offset and size are not checked against the file. */
 struct elf_section elf_section_at(const struct elf *elf, uint32_t index);
+
+/* Reads a program header. Returns false if it lies outside the file. */
+bool elf_segment_at(const struct elf *elf, uint32_t index, Elf64_Phdr *ret);
 
 /* Where the later of the two header tables ends, which is where a cubin ends. */
 uint64_t elf_tables_end(const struct elf *elf);

@@ -2,7 +2,6 @@
 
 #include "probe/binary/elf.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <unistd.h>
 

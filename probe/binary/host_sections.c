@@ -4,7 +4,6 @@
 #include "probe/binary/pe.h"
 
 #include <ar.h>
-#include <elf.h>
 
 struct walk {
     section_visitor *visit;

@@ -35,7 +35,7 @@ unsigned device_arch_of_text(const char *text)
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         skip_word(&text, prefixes[i]);
     text += text == start ? 0 : strspn(text, "_- ");
-    struct cursor c = cursor_over(text, strlen(text));
+    struct cursor c = cursor_of_string(text);
     unsigned arch = cursor_decimal(&c);
     if (cursor_accept(&c, ".") || cursor_accept(&c, ", ") || cursor_accept(&c, ",")) {
         unsigned minor = (unsigned)cursor_u8(&c) - '0';
@@ -51,7 +51,7 @@ unsigned device_arch_of_text(const char *text)
     return whole && arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
 }
 
-bool device_list_add(struct device_list *list, const struct device *device)
+static bool add_device(struct device_list *list, const struct device *device)
 {
     for (size_t i = 0; i < list->count; i++) {
         struct device *known = &list->devices[i];
@@ -89,7 +89,7 @@ static bool add(struct device_list *list, const char *name, unsigned arch,
 {
     struct device device = {.index = -1, .arch = arch};
     copy_trimmed(name, strlen(name), device.name);
-    if (!device_list_add(list, &device))
+    if (!add_device(list, &device))
         error->error = DEVICE_TOO_MANY;
     return error->error == DEVICE_FINE;
 }
@@ -145,7 +145,7 @@ static bool commit(struct device_list *list, const struct device_list *read,
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret)
 {
     if (strpbrk(text, "\r\n"))
-        return device_list_add_table(list, cursor_over(text, strlen(text)), ret);
+        return device_list_add_table(list, cursor_of_string(text), ret);
     *ret = (struct device_error){0};
     struct device_list read = {0};
     add_line(&read, text, ret);

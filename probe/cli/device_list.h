@@ -26,8 +26,6 @@ struct device_error {
 /* A compute capability such as "sm_86", "8.6", "8,6" or "86"; 0 for anything else. */
 unsigned device_arch_of_text(const char *text);
 
-bool device_list_add(struct device_list *list, const struct device *device);
-
 /* These add to the list, and leave it as it was if they fail. */
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret);
 bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret);

@@ -6,7 +6,6 @@
 #include "probe/binary/elf_dynamic.h"
 #include "probe/machine/library.h"
 
-#include <elf.h>
 #include <link.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -70,11 +69,8 @@ static bool is_privileged(int fd)
 
 static void read_loader(const struct elf *elf, struct program *program)
 {
-    for (uint32_t i = 0; i < elf->segment_count; i++) {
-        Elf64_Phdr segment;
-        off_t at = (off_t)(elf->segments_offset + i * sizeof segment);
-        if (pread(elf->source.fd, &segment, sizeof segment, at) != sizeof segment)
-            return;
+    Elf64_Phdr segment;
+    for (uint32_t i = 0; i < elf->segment_count && elf_segment_at(elf, i, &segment); i++) {
         if (segment.p_type == PT_INTERP && segment.p_filesz < sizeof program->loader &&
             pread(elf->source.fd, program->loader, segment.p_filesz, (off_t)segment.p_offset) > 0)
             return;

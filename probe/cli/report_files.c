@@ -1,5 +1,7 @@
 #include "probe/cli/report_files.h"
 
+#include "base/json.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
@@ -8,7 +10,6 @@
 #include <string.h>
 
 #define LINE_START "{\"schema\":"
-#define NEWEST_SCHEMA 1
 
 const char *report_string(const json_t *object, const char *key, const char *inner)
 {
@@ -23,7 +24,7 @@ static const char *take(const char *bytes, size_t size, const struct report_read
     const char *why = NULL;
     if (!line)
         why = "it is cut off or damaged";
-    else if (json_integer_value(json_object_get(line, "schema")) > NEWEST_SCHEMA)
+    else if (json_integer_value(json_object_get(line, "schema")) > JSON_SCHEMA)
         why = "a later kimgshim wrote it";
     else if (!report_string(line, "type", NULL))
         why = "it is no report line";

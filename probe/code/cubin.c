@@ -2,8 +2,6 @@
 
 #include "probe/binary/elf.h"
 
-#include <elf.h>
-
 enum {
     ABI7_SPECIFIC = 0x800, /* on sm_90 only: some Maxwell and Pascal cubins set it too */
     ABI8_SPECIFIC = 0x8,   /* CUDA 12.8 and 12.9 */

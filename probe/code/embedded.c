@@ -4,7 +4,6 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/filetype.h"
 
-#include <elf.h>
 #include <stdlib.h>
 #include <zstd.h>
 

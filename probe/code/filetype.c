@@ -1,8 +1,9 @@
 #include "probe/code/filetype.h"
 
+#include "base/files.h"
+#include "probe/binary/elf.h"
 #include "probe/code/ptx.h"
 
-#include "probe/binary/elf.h"
 #include <strings.h>
 
 enum {
@@ -77,8 +78,7 @@ enum filetype filetype_of_source(const struct source *source)
 
 enum claim filetype_claim(const char *name)
 {
-    const char *slash = strrchr(name, '/');
-    name = slash ? slash + 1 : name;
+    name = path_name(name);
     const char *ending = strrchr(name, '.');
     if (!ending)
         return CLAIM_NONE;

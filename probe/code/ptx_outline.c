@@ -2,8 +2,6 @@
 
 #include "base/array.h"
 
-#include <stdlib.h>
-
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 

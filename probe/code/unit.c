@@ -6,7 +6,6 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/ptx.h"
 
-#include <elf.h>
 #include <stdlib.h>
 
 /* How far into a text its .version may stand: licence banners come first. */
@@ -156,15 +155,10 @@ bool unit_copy_bytes(struct unit *unit)
     if (size == 0 || unit->owned_bytes)
         return true;
     void *copy = malloc(size);
-    struct cursor bytes = {.failed = true};
-    if (copy)
-        bytes = source_peek(&unit->source, 0, size, copy);
-    if (bytes.failed) {
+    if (!copy || !source_copy(&unit->source, 0, size, copy)) {
         free(copy);
         return false;
     }
-    if (bytes.bytes != copy)
-        memcpy(copy, bytes.bytes, size);
     unit->owned_bytes = copy;
     unit->source = source_of_memory(copy, size);
     return true;

@@ -4,7 +4,6 @@
 #include "probe/machine/settings.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* From the contents of NVIDIA's driver packages. */
 static const struct {
@@ -21,7 +20,7 @@ static const struct {
 static const char *module_folder(void)
 {
     const char *folder = setting_value(SETTING_NVIDIA_PROC);
-    return folder && *folder ? folder : "/proc/driver/nvidia";
+    return folder ? folder : "/proc/driver/nvidia";
 }
 
 /* Copies a number such as 535.104.05 or 418.39 if `text` starts with one. */

@@ -4,7 +4,6 @@
 #include "probe/binary/elf.h"
 #include "probe/binary/elf_dynamic.h"
 
-#include <elf.h>
 #include <fnmatch.h>
 #include <link.h>
 #include <stdlib.h>
@@ -69,7 +68,7 @@ unsigned library_version(const char *path)
 {
     char *real = realpath(path, NULL);
     const char *name = path_name(real && strstr(path_name(real), ".so.") ? real : path);
-    struct cursor c = cursor_over(name, strlen(name));
+    struct cursor c = cursor_of_string(name);
     unsigned major = cursor_find(&c, ".so.") ? cursor_decimal(&c) : 0;
     unsigned minor = major && cursor_accept(&c, ".") ? cursor_decimal(&c) : 0;
     free(real);

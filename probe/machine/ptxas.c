@@ -109,7 +109,7 @@ static bool knows(char *path, unsigned arch)
 static void consider(char *path, unsigned arch, unsigned newest, struct ptxas *best)
 {
     char *banner = path && access(path, X_OK) == 0 ? ask(path, "--version") : NULL;
-    unsigned version = banner ? toolkit_of_banner(cursor_over(banner, strlen(banner))) : 0;
+    unsigned version = toolkit_of_banner(cursor_of_string(banner));
     if (version <= best->version || (newest && VERSION_MAJOR(version) > VERSION_MAJOR(newest)) ||
         !knows(path, arch)) {
         free(path);
@@ -117,9 +117,7 @@ static void consider(char *path, unsigned arch, unsigned newest, struct ptxas *b
         return;
     }
     ptxas_deinit(best);
-    best->path = path;
-    best->banner = banner;
-    best->version = version;
+    *best = (struct ptxas){path, banner, version};
 }
 
 bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)

@@ -10,13 +10,10 @@ enum {
     DIGEST_LENGTH = 64,
 };
 
-struct bundle {
-    const struct file_visitor *visitor;
-    struct stream_account account;
-};
-
 /* One archive with the archives that are its parts, such as the two in a conda package. */
 struct shelf {
+    const struct file_visitor *visitor;
+    struct stream_account *account;
     const char *path;
     struct input_file *files;
     struct package package;
@@ -24,29 +21,28 @@ struct shelf {
     struct layers layers;
 };
 
-static struct input_file *read_archive(struct bundle *bundle, struct stream *stream,
-                                       const char *path);
+static struct input_file *read_archive(struct stream *stream, const char *path,
+                                       const struct file_visitor *visitor,
+                                       struct stream_account *account);
 
 /* The member's finding, or NULL if nothing is to be said of it. */
-static struct input_file *examine_member(struct bundle *bundle, struct stream *stream,
-                                         const char *path, const char *name,
-                                         enum input_origin origin)
+static struct input_file *examine_member(struct stream *stream, const struct shelf *shelf,
+                                         const char *name, enum input_origin origin)
 {
-    char *whole =
-        or_exit(string_printf("%s!%s%s", path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
+    char *whole = or_exit(
+        string_printf("%s!%s%s", shelf->path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
     struct input_file *input_file = input_file_create(whole, origin);
     free(whole);
     struct source copy;
     if (input_file_is_candidate(input_file, stream_head(stream)) && stream_spool(stream, &copy))
-        input_file_examine(input_file, &copy, bundle->visitor);
+        input_file_examine(input_file, &copy, shelf->visitor);
     if (input_file->result || input_file->error)
         return input_file;
-    input_file_destroy(input_file, bundle->visitor);
+    input_file_destroy(input_file, shelf->visitor);
     return NULL;
 }
 
-static void read_layer(struct bundle *bundle, struct stream *parent, struct shelf *shelf,
-                       const char *name)
+static void read_layer(struct stream *parent, struct shelf *shelf, const char *name)
 {
     struct layer *layer = layers_add(&shelf->layers, name);
     struct stream *stream = stream_create_nested(parent);
@@ -58,8 +54,7 @@ static void read_layer(struct bundle *bundle, struct stream *parent, struct shel
         if (layers_want_record(&shelf->layers, &member))
             entry->record = stream_text(stream, TEXT_LIMIT);
         else
-            entry->input_file =
-                examine_member(bundle, stream, shelf->path, member.name, INPUT_IN_CONTAINER);
+            entry->input_file = examine_member(stream, shelf, member.name, INPUT_IN_CONTAINER);
     }
     stream_destroy(stream);
 }
@@ -80,8 +75,7 @@ static bool is_empty_tar(struct cursor head)
 }
 
 /* False if the member is no part of a container image. */
-static bool read_image_part(struct bundle *bundle, struct stream *stream, struct shelf *shelf,
-                            const struct member *member)
+static bool read_image_part(struct stream *stream, struct shelf *shelf, const struct member *member)
 {
     bool root =
         strcmp(member->name, "manifest.json") == 0 || strcmp(member->name, "index.json") == 0;
@@ -93,7 +87,7 @@ static bool read_image_part(struct bundle *bundle, struct stream *stream, struct
     }
     struct cursor head = stream_head(stream);
     if (filetype_of_head(head) == FILE_TAR)
-        read_layer(bundle, stream, shelf, member->name);
+        read_layer(stream, shelf, member->name);
     else if (is_empty_tar(head))
         layers_add(&shelf->layers, member->name);
     else if (root || cursor_accept(&head, "{"))
@@ -129,25 +123,24 @@ static bool is_conda_part(const char *name)
            string_ends(name, ".tar.zst");
 }
 
-static void read_inner_package(struct bundle *bundle, struct stream *stream, struct shelf *shelf,
-                               const char *name)
+static void read_inner_package(struct stream *stream, struct shelf *shelf, const char *name)
 {
     struct source copy;
     if (!stream_spool(stream, &copy))
         return;
     char *path = or_exit(string_printf("%s!%s", shelf->path, name));
-    struct stream *inner = stream_create(&copy, stream, &bundle->account);
-    struct input_file *files = read_archive(bundle, inner, path);
+    struct stream *inner = stream_create(&copy, stream, shelf->account);
+    struct input_file *files = read_archive(inner, path, shelf->visitor, shelf->account);
     DL_CONCAT(shelf->files, files);
     stream_destroy(inner);
     free(path);
 }
 
-static void read_members(struct bundle *bundle, struct stream *stream, struct shelf *shelf)
+static void read_members(struct stream *stream, struct shelf *shelf)
 {
     for (struct member member; stream_next(stream, &member);) {
         enum claim claim = filetype_claim(member.name);
-        if (claim == CLAIM_TEXT || read_image_part(bundle, stream, shelf, &member) ||
+        if (claim == CLAIM_TEXT || read_image_part(stream, shelf, &member) ||
             member.kind != MEMBER_FILE)
             continue;
         enum filetype type = filetype_of_head(stream_head(stream));
@@ -155,34 +148,35 @@ static void read_members(struct bundle *bundle, struct stream *stream, struct sh
             read_metadata(stream, shelf, member.name);
         } else if (is_conda_part(member.name)) {
             struct stream *part = stream_create_nested(stream);
-            read_members(bundle, part, shelf);
+            read_members(part, shelf);
             stream_destroy(part);
         } else if (claim == CLAIM_PACKAGE && (type == FILE_ZIP || type == FILE_TAR)) {
-            read_inner_package(bundle, stream, shelf, member.name);
+            read_inner_package(stream, shelf, member.name);
         } else {
             struct input_file *input_file =
-                examine_member(bundle, stream, shelf->path, member.name, INPUT_IN_PACKAGE);
+                examine_member(stream, shelf, member.name, INPUT_IN_PACKAGE);
             if (input_file)
                 DL_APPEND(shelf->files, input_file);
         }
     }
 }
 
-static struct input_file *read_archive(struct bundle *bundle, struct stream *stream,
-                                       const char *path)
+static struct input_file *read_archive(struct stream *stream, const char *path,
+                                       const struct file_visitor *visitor,
+                                       struct stream_account *account)
 {
-    struct shelf shelf = {.path = path};
+    struct shelf shelf = {.visitor = visitor, .account = account, .path = path};
     const char *inner = strrchr(path, '!');
     shelf.has_package = package_of_name(inner ? inner + 1 : path, &shelf.package);
-    read_members(bundle, stream, &shelf);
+    read_members(stream, &shelf);
     struct input_file *input_file;
     DL_FOREACH(shelf.files, input_file) {
         if (shelf.has_package && !input_file->package)
             input_file_set_package(input_file, &shelf.package);
     }
-    input_file = layers_flatten(&shelf.layers, path, bundle->account.archive);
+    input_file = layers_flatten(&shelf.layers, path, account->archive);
     DL_CONCAT(shelf.files, input_file);
-    layers_deinit(&shelf.layers, bundle->visitor);
+    layers_deinit(&shelf.layers, visitor);
     return shelf.files;
 }
 
@@ -190,12 +184,10 @@ struct input_file *bundle_read(struct input_file *archive, const struct source *
                                const struct file_visitor *visitor,
                                void (*advance)(void *context, uint64_t bytes), void *context)
 {
-    struct bundle bundle = {
-        visitor,
-        {.archive = archive, .size = source->size, .advance = advance, .context = context},
-    };
-    struct stream *stream = stream_create(source, NULL, &bundle.account);
-    struct input_file *files = read_archive(&bundle, stream, archive->path);
+    struct stream_account account = {
+        .archive = archive, .size = source->size, .advance = advance, .context = context};
+    struct stream *stream = stream_create(source, NULL, &account);
+    struct input_file *files = read_archive(stream, archive->path, visitor, &account);
     stream_destroy(stream);
     return files;
 }

@@ -1,6 +1,7 @@
 #include "probe/cli/input/archive_reader.h"
 
 #include "base/cli/alloc.h"
+#include "base/io.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -107,13 +108,10 @@ static ssize_t read_packed(struct stream *stream)
     /* A ZIP file is read in jumps, most of them to look at a small member. */
     size_t size = stream->zip && stream->taken < BLOCK_SIZE ? BLOCK_SIZE / 8 : BLOCK_SIZE;
     size = left < size ? left : size;
-    struct cursor c = source_peek(&stream->file, stream->position, size, stream->packed);
-    if (c.failed) {
+    if (!source_copy(&stream->file, stream->position, size, stream->packed)) {
         input_file_fail(stream->account->archive, INPUT_UNREADABLE, "reading it failed");
         return -1;
     }
-    if (c.bytes != stream->packed)
-        memcpy(stream->packed, c.bytes, size);
     stream->position += size;
     if (stream->depth == 0 && stream->account->advance)
         stream->account->advance(stream->account->context, size);
@@ -338,29 +336,20 @@ static int create_spool(void)
     return fd >= 0 ? fd : (int)syscall(SYS_memfd_create, "kimg", 0);
 }
 
-static bool write_all(int fd, const uint8_t *bytes, size_t size)
-{
-    for (ssize_t done; size; bytes += done, size -= (size_t)done) {
-        if ((done = write(fd, bytes, size)) <= 0)
-            return false;
-    }
-    return true;
-}
-
 bool stream_spool(struct stream *stream, struct source *ret)
 {
     if (stream->size > STREAM_MEMBER_LIMIT)
         return past_limit(stream, "a member unpacks to more than", STREAM_MEMBER_LIMIT >> 30,
                           "GiB");
     stream->spool = create_spool();
+    int error = stream->spool < 0 ? errno : 0;
     uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
-    bool written = stream->spool >= 0;
-    for (ssize_t got; written && (got = read_member(stream, buffer, BLOCK_SIZE)) > 0;)
-        written = write_all(stream->spool, buffer, (size_t)got);
-    if (!written)
+    for (ssize_t got; !error && (got = read_member(stream, buffer, BLOCK_SIZE)) > 0;)
+        error = write_quietly(stream->spool, buffer, (size_t)got);
+    if (error)
         input_file_fail(stream->account->archive, INPUT_UNREADABLE,
                         "cannot keep a temporary copy of %.200s: %s (TMPDIR chooses the folder)",
-                        stream->name, strerror(errno));
+                        stream->name, strerror(error));
     free(buffer);
     *ret = source_of_fd(stream->spool, stream->taken);
     return !has_failed(stream);

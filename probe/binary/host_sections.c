@@ -14,7 +14,7 @@ struct walk {
 
 /* PE keeps eight characters of a name. */
 static const struct {
-    char name[20];
+    const char *name;
     enum unit_place place;
 } places[] = {
     {".nv_fatbin", PLACE_FATBIN},

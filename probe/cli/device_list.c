@@ -28,8 +28,8 @@ static void skip_word(const char **text, const char *word)
 
 unsigned device_arch_of_text(const char *text)
 {
-    static const char prefixes[][12] = {"sm", "compute", "cc"};
-    static const char suffixes[][12] = {"a", "f", "+ptx", "-real", "-virtual"};
+    static const char *const prefixes[] = {"sm", "compute", "cc"};
+    static const char *const suffixes[] = {"a", "f", "+ptx", "-real", "-virtual"};
     text += strspn(text, BLANKS);
     const char *start = text;
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)

@@ -163,7 +163,7 @@ static uint64_t try_frame(struct search *search, struct source rest)
 }
 
 static const struct {
-    char mark[12];
+    const char *mark;
     uint64_t (*try)(struct search *search, struct source rest);
 } forms[] = {
     {"\x50\xed\x55\xba\x01", try_container},

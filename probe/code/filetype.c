@@ -12,7 +12,7 @@ enum {
 };
 
 static const struct {
-    char start[10];
+    const char *start;
     enum filetype type;
 } magics[] = {
     {"\x50\xed\x55\xba", FILE_DEVICE},

@@ -72,8 +72,9 @@ static bool depends_on_warp_scheduling(struct ptx_token op)
 
 static bool has_effect(const struct reader *r)
 {
-    static const char writers[][16] = {"atom.", "red.",       "sust.",     "sured.",     "cp.",
-                                       "trap",  "wmma.store", "multimem.", "tensormap.", "brkpt"};
+    static const char *const writers[] = {"atom.",      "red.", "sust.",      "sured.",
+                                          "cp.",        "trap", "wmma.store", "multimem.",
+                                          "tensormap.", "brkpt"};
     struct ptx_token op = r->token;
     if (starts(op, "st.")) {
         /* Unoptimised code reaches its stack through generic stores. */

@@ -73,7 +73,7 @@ static enum read_result read_cubin(struct unit *unit)
 static const char *describe_foreign(struct cursor head)
 {
     static const struct {
-        char start[28];
+        const char *start;
         const char *what;
     } kinds[] = {
         {"version https://git-lfs", "it is a Git LFS pointer, not the file that it stands for"},

@@ -7,7 +7,7 @@
 
 /* From the contents of NVIDIA's driver packages. */
 static const struct {
-    char name[40];
+    const char *name;
     unsigned first_branch;
 } parts[DRIVER_PART_LIMIT] = {
     {"libnvidia-ptxjitcompiler.so.1", 0},
@@ -97,7 +97,7 @@ static void find_parts(struct driver *driver)
     unsigned long branch = strtoul(driver->release, NULL, 10);
     for (size_t i = 0; i < DRIVER_PART_LIMIT && parts[i].first_branch <= branch; i++) {
         struct driver_part *part = &driver->parts[driver->part_count++];
-        memcpy(part->name, parts[i].name, sizeof part->name);
+        string_copy(part->name, sizeof part->name, parts[i].name, strlen(parts[i].name));
         part->present = has_part(driver, part->name);
     }
 }

@@ -18,9 +18,9 @@ static const char noise[] =
     "edition workstation server sff pcie fhhl dgxs ls nvl sxm hbm pg developer kit nvgpu r tm ";
 
 /* Words that people may leave out. One that they do write must be in the model's name. */
-static const char hints[][10] = {"geforce", "quadro", "tesla", "jetson", "grid",      "gtx",
-                                 "gt",      "rtx",    "pro",   "agx",    "fermi",     "kepler",
-                                 "maxwell", "pascal", "ada",   "ddr",    "blackwell", "gddr"};
+static const char *const hints[] = {"geforce", "quadro", "tesla", "jetson", "grid",      "gtx",
+                                    "gt",      "rtx",    "pro",   "agx",    "fermi",     "kepler",
+                                    "maxwell", "pascal", "ada",   "ddr",    "blackwell", "gddr"};
 
 /* A number after the first of these, or before one of the second, is a board's and no model's. */
 static const char counted[] = " sxm hbm nvl pg ddr gddr ";

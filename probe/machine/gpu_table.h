@@ -5,7 +5,7 @@
 
 struct gpu_series {
     unsigned arch;
-    char brand[8];
+    const char *brand;
     const char *models; /* separated by ", " */
 };
 

@@ -22,13 +22,13 @@ static const char system_folders[] =
     "/lib/" MULTIARCH ":/usr/lib/" MULTIARCH ":/lib64:/usr/lib64:/lib:/usr/lib";
 
 /* A '*' stands for each name in a folder. */
-static const char usual_folders[][48] = {
+static const char *const usual_folders[] = {
     "/usr/local/cuda*/lib64", "/opt/cuda*/lib64",       "/usr/local/nvidia/lib64",
     "/usr/lib/wsl/lib",       "/run/opengl-driver/lib", "/.singularity.d/libs",
 };
 
 static const struct {
-    char variable[16], below[48];
+    const char *variable, *below;
 } usual_prefixes[] = {
     {"CUDA_HOME", "lib64"},
     {"CUDA_PATH", "lib64"},

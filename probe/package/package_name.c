@@ -7,7 +7,7 @@
 
 const char *package_manager_name(enum package_manager manager)
 {
-    static const char names[][8] = {
+    static const char *const names[] = {
         [MANAGER_PIP] = "pip",   [MANAGER_UV] = "uv",         [MANAGER_CONDA] = "conda",
         [MANAGER_DPKG] = "dpkg", [MANAGER_PACMAN] = "pacman", [MANAGER_RPM] = "rpm",
     };
@@ -77,7 +77,7 @@ static bool read_conda_name(const char *stem, size_t length, struct package *ret
 bool package_of_name(const char *path, struct package *ret)
 {
     static const struct {
-        char suffix[12];
+        const char *suffix;
         bool conda;
     } kinds[] = {
         {".whl", false},  {".dist-info", false}, {".egg", false},

@@ -317,7 +317,7 @@ static bool find_in_file(struct query *query)
 
 bool rpm_find(const char *root, const char *path, struct package *ret)
 {
-    static const char databases[][40] = {
+    static const char *const databases[] = {
         "usr/lib/sysimage/rpm/rpmdb.sqlite",
         "var/lib/rpm/rpmdb.sqlite",
         "usr/lib/sysimage/rpm/Packages.db",

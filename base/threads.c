@@ -36,28 +36,28 @@ long long monotonic_milliseconds(void)
     return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
 }
 
-struct job {
+struct deadline_call {
     void (*work)(void *);
     void *context;
 };
 
-static void *run_job(void *argument)
+static void *run_call(void *argument)
 {
-    struct job job = *(struct job *)argument;
+    struct deadline_call call = *(struct deadline_call *)argument;
     free(argument);
-    job.work(job.context);
+    call.work(call.context);
     return NULL;
 }
 
 enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds)
 {
-    struct job *job = malloc(sizeof *job);
-    if (!job)
+    struct deadline_call *call = malloc(sizeof *call);
+    if (!call)
         return RUN_NOT_STARTED;
-    *job = (struct job){work, context};
+    *call = (struct deadline_call){work, context};
     pthread_t thread;
-    if (!thread_start(run_job, job, 0, &thread)) {
-        free(job);
+    if (!thread_start(run_call, call, 0, &thread)) {
+        free(call);
         return RUN_NOT_STARTED;
     }
     struct timespec until = deadline_after(milliseconds);

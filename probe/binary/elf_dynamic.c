@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-char *dynamic_find(const char *path, uint64_t tag,
-                   bool (*accept)(const void *context, const char *string), const void *context)
+char *elf_dynamic_find(const char *path, uint64_t tag,
+                       bool (*accept)(const void *context, const char *string), const void *context)
 {
     struct source file;
     if (!source_open(path, &file))
@@ -48,7 +48,7 @@ static bool is_wanted(const void *wanted, const char *string)
     return !wanted || strcmp(string, wanted) == 0;
 }
 
-char *dynamic_string(const char *path, uint64_t tag, const char *wanted)
+char *elf_dynamic_string(const char *path, uint64_t tag, const char *wanted)
 {
-    return dynamic_find(path, tag, is_wanted, wanted);
+    return elf_dynamic_find(path, tag, is_wanted, wanted);
 }

@@ -5,7 +5,7 @@
 
 #include <ar.h>
 
-struct walk {
+struct section_walk {
     section_visitor *visit;
     void *context;
     const char **why;
@@ -16,7 +16,7 @@ struct walk {
 static const struct {
     const char *name;
     enum unit_place place;
-} places[] = {
+} fatbin_sections[] = {
     {".nv_fatbin", PLACE_FATBIN},
     {".nv_fatb", PLACE_FATBIN},
     {"__nv_relfatbin", PLACE_RELOCATABLE},
@@ -25,65 +25,66 @@ static const struct {
 
 static enum unit_place place_of(const char *name)
 {
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        if (strcmp(name, places[i].name) == 0)
-            return places[i].place;
+    for (size_t i = 0; i < sizeof fatbin_sections / sizeof *fatbin_sections; i++) {
+        if (strcmp(name, fatbin_sections[i].name) == 0)
+            return fatbin_sections[i].place;
     }
     return PLACE_ELSEWHERE;
 }
 
-static enum read_result damaged(struct walk *walk, const char *why)
+static enum read_result damaged(struct section_walk *walk, const char *why)
 {
     *walk->why = why;
     return READ_DAMAGED;
 }
 
 /* Sections that all lay over the same bytes would have them read as many times. */
-static enum read_result visit_section(struct walk *walk, const struct host_section *region)
+static enum read_result visit_section(struct section_walk *walk, const struct host_section *section)
 {
-    if (region->bytes.size > walk->unvisited)
+    if (section->bytes.size > walk->unvisited)
         return damaged(walk, "its sections overlap");
-    walk->unvisited -= region->bytes.size;
-    return walk->visit(walk->context, region);
+    walk->unvisited -= section->bytes.size;
+    return walk->visit(walk->context, section);
 }
 
-static enum read_result visit_whole(struct walk *walk, const struct source *file, bool linked)
+static enum read_result visit_whole(struct section_walk *walk, const struct source *file,
+                                    bool linked)
 {
-    struct host_section region = {*file, "", PLACE_ELSEWHERE, linked, false};
-    return walk->visit(walk->context, &region);
+    struct host_section section = {*file, "", PLACE_ELSEWHERE, linked, false};
+    return walk->visit(walk->context, &section);
 }
 
-static bool holds_data(const struct elf_section *section)
+static bool holds_data(const struct elf_section *header)
 {
-    return (section->flags & SHF_ALLOC) && !(section->flags & SHF_EXECINSTR) &&
-           strncmp(section->name, ".eh_frame", strlen(".eh_frame")) != 0;
+    return (header->flags & SHF_ALLOC) && !(header->flags & SHF_EXECINSTR) &&
+           strncmp(header->name, ".eh_frame", strlen(".eh_frame")) != 0;
 }
 
-static enum read_result walk_elf_sections(struct walk *walk, const struct elf *elf)
+static enum read_result walk_elf_sections(struct section_walk *walk, const struct elf *elf)
 {
     bool has_fatbin = false;
     for (uint32_t i = 0; i < elf->section_count; i++) {
-        struct elf_section section = elf_section_at(elf, i);
-        has_fatbin |= place_of(section.name) == PLACE_FATBIN;
+        struct elf_section header = elf_section_at(elf, i);
+        has_fatbin |= place_of(header.name) == PLACE_FATBIN;
     }
     enum read_result result = READ_OK;
     for (uint32_t i = 0; result == READ_OK && i < elf->section_count; i++) {
-        struct elf_section section = elf_section_at(elf, i);
-        struct host_section region = {.section = section.name, .place = place_of(section.name)};
-        if (section.type == SHT_NULL || section.type == SHT_NOBITS || section.size == 0)
+        struct elf_section header = elf_section_at(elf, i);
+        struct host_section section = {.name = header.name, .place = place_of(header.name)};
+        if (header.type == SHT_NULL || header.type == SHT_NOBITS || header.size == 0)
             continue;
-        if (!source_slice(&elf->source, section.offset, section.size, &region.bytes))
+        if (!source_slice(&elf->source, header.offset, header.size, &section.bytes))
             return damaged(walk, "it is cut off: a section lies beyond its end");
-        region.linked = elf->type != ET_REL;
-        region.already_linked = has_fatbin && region.place == PLACE_RELOCATABLE;
-        if (section.type == SHT_PROGBITS &&
-            (region.place != PLACE_ELSEWHERE || holds_data(&section)))
-            result = visit_section(walk, &region);
+        section.linked = elf->type != ET_REL;
+        section.already_linked = has_fatbin && section.place == PLACE_RELOCATABLE;
+        if (header.type == SHT_PROGBITS &&
+            (section.place != PLACE_ELSEWHERE || holds_data(&header)))
+            result = visit_section(walk, &section);
     }
     return result;
 }
 
-static enum read_result walk_elf(struct walk *walk, const struct source *file)
+static enum read_result walk_elf(struct section_walk *walk, const struct source *file)
 {
     struct elf elf;
     enum read_result result = elf_init(file, &elf);
@@ -99,25 +100,25 @@ static enum read_result walk_elf(struct walk *walk, const struct source *file)
     return result;
 }
 
-static enum read_result walk_pe(struct walk *walk, const struct pe *pe)
+static enum read_result walk_pe(struct section_walk *walk, const struct pe *pe)
 {
-    struct pe_section section;
+    struct pe_section header;
     bool has_fatbin = false;
-    for (uint16_t i = 0; pe_section_at(pe, i, &section); i++)
-        has_fatbin |= place_of(section.name) == PLACE_FATBIN;
+    for (uint16_t i = 0; pe_section_at(pe, i, &header); i++)
+        has_fatbin |= place_of(header.name) == PLACE_FATBIN;
     enum read_result result = READ_OK;
     for (uint16_t i = 0; result == READ_OK && i < pe->section_count; i++) {
-        if (!pe_section_at(pe, i, &section))
+        if (!pe_section_at(pe, i, &header))
             return READ_FAILED;
-        struct host_section region = {.section = section.name, .place = place_of(section.name)};
-        if (section.size == 0)
+        struct host_section section = {.name = header.name, .place = place_of(header.name)};
+        if (header.size == 0)
             continue;
-        if (!source_slice(&pe->source, section.offset, section.size, &region.bytes))
+        if (!source_slice(&pe->source, header.offset, header.size, &section.bytes))
             return damaged(walk, "it is cut off: a section lies beyond its end");
-        region.linked = true;
-        region.already_linked = has_fatbin && region.place == PLACE_RELOCATABLE;
-        if (!section.executable)
-            result = visit_section(walk, &region);
+        section.linked = true;
+        section.already_linked = has_fatbin && section.place == PLACE_RELOCATABLE;
+        if (!header.executable)
+            result = visit_section(walk, &section);
     }
     return result;
 }
@@ -146,7 +147,7 @@ static bool index_is_whole(const struct source *file, const struct source *index
     return __builtin_bswap32(cursor_u32(&c)) < file->size && !c.failed;
 }
 
-static enum read_result walk_library(struct walk *walk, const struct source *file)
+static enum read_result walk_static_library(struct section_walk *walk, const struct source *file)
 {
     enum read_result result = READ_OK;
     for (uint64_t offset = SARMAG; result == READ_OK && offset < file->size;) {
@@ -170,13 +171,13 @@ static enum read_result walk_library(struct walk *walk, const struct source *fil
 enum read_result host_sections_each(const struct source *file, section_visitor *visit,
                                     void *context, const char **why_ret)
 {
-    struct walk walk = {visit, context, why_ret, file->size};
+    struct section_walk walk = {visit, context, why_ret, file->size};
     if (elf_has_magic(file))
         return walk_elf(&walk, file);
     uint8_t buffer[SARMAG];
     struct cursor c = source_peek(file, 0, sizeof buffer, buffer);
     if (cursor_accept(&c, ARMAG))
-        return walk_library(&walk, file);
+        return walk_static_library(&walk, file);
     if (cursor_accept(&c, "!<thin>\n")) {
         *why_ret = "it is a thin archive, which holds only names: give its object files instead";
         return READ_OPAQUE;

@@ -11,14 +11,14 @@ enum unit_place {
 
 struct host_section {
     struct source bytes;
-    const char *section; /* "" for a file that has no sections */
+    const char *name; /* "" for a file that has no sections */
     enum unit_place place;
     bool linked;         /* it is in an executable or a shared library */
     bool already_linked; /* relocatable code beside the .nv_fatbin that a device link made of it */
 };
 
 /* Anything but READ_OK ends the walk and becomes its result. */
-typedef enum read_result section_visitor(void *context, const struct host_section *region);
+typedef enum read_result section_visitor(void *context, const struct host_section *section);
 
 /*
  * Sets `*why_ret` to a static phrase if the file's own structure is damaged or opaque.

@@ -18,7 +18,7 @@ enum {
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define UTF8_HARD_SPACE "\xc2\xa0"
-#define BLANKS " \t\"'()[]"
+#define PADDING " \t\"'()[]"
 
 static void skip_word(const char **text, const char *word)
 {
@@ -30,7 +30,7 @@ unsigned device_arch_of_text(const char *text)
 {
     static const char *const prefixes[] = {"sm", "compute", "cc"};
     static const char *const suffixes[] = {"a", "f", "+ptx", "-real", "-virtual"};
-    text += strspn(text, BLANKS);
+    text += strspn(text, PADDING);
     const char *start = text;
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
         skip_word(&text, prefixes[i]);
@@ -47,7 +47,7 @@ unsigned device_arch_of_text(const char *text)
     text += c.pos;
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
         skip_word(&text, suffixes[i]);
-    bool whole = !c.failed && !text[strspn(text, BLANKS)];
+    bool whole = !c.failed && !text[strspn(text, PADDING)];
     return whole && arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
 }
 
@@ -77,26 +77,25 @@ static void copy_trimmed(const char *text, size_t length, char ret[CELL_SIZE])
     snprintf(ret, CELL_SIZE, "%.*s", (int)(length < CELL_SIZE ? length : CELL_SIZE - 1), text);
 }
 
-static bool refuse(const char *word, struct device_error *error)
+static bool reject_word(const char *word, struct device_error *ret)
 {
-    error->error = DEVICE_NOT_UNDERSTOOD;
-    copy_trimmed(word, strlen(word), error->word);
+    ret->error = DEVICE_NOT_UNDERSTOOD;
+    copy_trimmed(word, strlen(word), ret->word);
     return false;
 }
 
-static bool add(struct device_list *list, const char *name, unsigned arch,
-                struct device_error *error)
+static bool add(struct device_list *list, const char *name, unsigned arch, struct device_error *ret)
 {
     struct device device = {.index = -1, .arch = arch};
     copy_trimmed(name, strlen(name), device.name);
     if (!add_device(list, &device))
-        error->error = DEVICE_TOO_MANY;
-    return error->error == DEVICE_FINE;
+        ret->error = DEVICE_TOO_MANY;
+    return ret->error == DEVICE_OK;
 }
 
 /* Tries `text` whole, and only then cut at the first of `separators`: "8,6" is one GPU. */
 static bool add_items(struct device_list *list, const char *text, size_t length,
-                      const char *separators, struct device_error *error)
+                      const char *separators, struct device_error *ret)
 {
     char item[CELL_SIZE];
     copy_trimmed(text, length, item);
@@ -105,41 +104,41 @@ static bool add_items(struct device_list *list, const char *text, size_t length,
     if (length < CELL_SIZE && !strchr(item, ';')) {
         unsigned arch = device_arch_of_text(item);
         if (arch)
-            return add(list, "", arch, error);
+            return add(list, "", arch, ret);
         if (!strchr(item, ',') && (arch = gpu_arch_of_name(item)))
-            return add(list, item, arch, error);
+            return add(list, item, arch, ret);
     }
     /* Names hold spaces, so these separate only what begins as a capability. */
     char first[CELL_SIZE];
     copy_trimmed(item, strcspn(item, " "), first);
     if (!*separators || (*separators == ' ' && !device_arch_of_text(first)))
-        return refuse(item, error);
+        return reject_word(item, ret);
     for (const char *end = text + length; text < end;) {
         const char *stop = memchr(text, *separators, (size_t)(end - text));
-        if (!add_items(list, text, (size_t)((stop ? stop : end) - text), separators + 1, error))
+        if (!add_items(list, text, (size_t)((stop ? stop : end) - text), separators + 1, ret))
             return false;
         text = stop ? stop + 1 : end;
     }
     return true;
 }
 
-static bool add_line(struct device_list *list, const char *line, struct device_error *error)
+static bool add_line(struct device_list *list, const char *line, struct device_error *ret)
 {
-    return add_items(list, line, strlen(line), ";, ", error);
+    return add_items(list, line, strlen(line), ";, ", ret);
 }
 
 /* Moves what was read into `list`, unless something was wrong. */
 static bool commit(struct device_list *list, const struct device_list *read,
-                   struct device_error *error)
+                   struct device_error *ret)
 {
     struct device_list merged = *list;
-    if (error->error == DEVICE_FINE && read->count == 0)
-        error->error = DEVICE_NONE_GIVEN;
-    for (size_t i = 0; error->error == DEVICE_FINE && i < read->count; i++)
-        add(&merged, read->devices[i].name, read->devices[i].arch, error);
-    if (error->error == DEVICE_FINE)
+    if (ret->error == DEVICE_OK && read->count == 0)
+        ret->error = DEVICE_NONE_GIVEN;
+    for (size_t i = 0; ret->error == DEVICE_OK && i < read->count; i++)
+        add(&merged, read->devices[i].name, read->devices[i].arch, ret);
+    if (ret->error == DEVICE_OK)
         *list = merged;
-    return error->error == DEVICE_FINE;
+    return ret->error == DEVICE_OK;
 }
 
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret)
@@ -152,7 +151,7 @@ bool device_list_add_text(struct device_list *list, const char *text, struct dev
     return commit(list, &read, ret);
 }
 
-struct table {
+struct csv_table {
     struct cursor bytes;
     size_t width; /* of a character: PowerShell's `>` writes UTF-16 */
     bool big_endian;
@@ -164,7 +163,7 @@ struct table {
 };
 
 /* 0 at the end. Of UTF-16 only ASCII is kept, which is all that nvidia-smi writes. */
-static char next_character(struct table *table)
+static char next_character(struct csv_table *table)
 {
     if (cursor_left(&table->bytes) < table->width)
         return 0;
@@ -184,7 +183,7 @@ static char separator_of(const char *line)
     return (char)(separator ? *separator : '\n');
 }
 
-static void split_cells(struct table *table)
+static void split_cells(struct csv_table *table)
 {
     const char *line = table->line;
     char separator = (char)(table->separator ? table->separator : separator_of(line));
@@ -199,7 +198,7 @@ static void split_cells(struct table *table)
     }
 }
 
-static bool next_line(struct table *table)
+static bool next_line(struct csv_table *table)
 {
     char next = next_character(table);
     if (!next)
@@ -218,7 +217,7 @@ static bool next_line(struct table *table)
     return true;
 }
 
-static bool read_header(struct table *table)
+static bool read_header(struct csv_table *table)
 {
     size_t name = NO_COLUMN, arch = NO_COLUMN;
     for (size_t i = 0; i < table->cell_count; i++) {
@@ -237,13 +236,13 @@ static bool read_header(struct table *table)
     return true;
 }
 
-static const char *cell_at(const struct table *table, size_t column)
+static const char *cell_at(const struct csv_table *table, size_t column)
 {
     return column < table->cell_count ? table->cells[column] : "";
 }
 
 static bool add_row(struct device_list *list, const char *name, const char *capability,
-                    struct device_error *error)
+                    struct device_error *ret)
 {
     unsigned arch = device_arch_of_text(capability);
     /* A spreadsheet saves 9.0 as 9. */
@@ -253,10 +252,10 @@ static bool add_row(struct device_list *list, const char *name, const char *capa
         arch = device_arch_of_text(padded);
     }
     if (!arch && strpbrk(capability, "0123456789"))
-        return refuse(capability, error);
+        return reject_word(capability, ret);
     if (!arch && !(arch = gpu_arch_of_name(name)))
-        return refuse(*name ? name : capability, error);
-    return add(list, name, arch, error);
+        return reject_word(*name ? name : capability, ret);
+    return add(list, name, arch, ret);
 }
 
 /* What add_row can make sense of besides: "9" for 9.0, and an old driver's "[N/A]". */
@@ -265,15 +264,15 @@ static bool is_bare_capability(const char *cell)
     return strstr(cell, "N/A") || (*cell && strlen(cell) <= 2 && !cell[strspn(cell, "0123456789")]);
 }
 
-static bool read_row(struct device_list *list, const struct table *table,
-                     struct device_error *error)
+static bool read_row(struct device_list *list, const struct csv_table *table,
+                     struct device_error *ret)
 {
     /* An unquoted decimal comma would be read as 7.0 for "7,5". */
     if (table->separator && *cell_at(table, table->column_count))
-        return refuse(table->line, error);
+        return reject_word(table->line, ret);
     if (table->separator)
         return add_row(list, cell_at(table, table->name_column), cell_at(table, table->arch_column),
-                       error);
+                       ret);
     /* Without a header, a line with one name and one capability is a row; any other is a list. */
     const char *name = NULL, *capability = NULL;
     size_t names = 0, capabilities = 0;
@@ -291,36 +290,36 @@ static bool read_row(struct device_list *list, const struct table *table,
         }
     }
     if (name && names <= 1 && capabilities == 1)
-        return add_row(list, name, capability, error);
-    return add_line(list, table->line, error);
+        return add_row(list, name, capability, ret);
+    return add_line(list, table->line, ret);
 }
 
-static bool is_blank(const char *line)
+static bool is_empty_or_comment(const char *line)
 {
-    line += strspn(line, BLANKS ",;|");
+    line += strspn(line, PADDING ",;|");
     return !*line || *line == '#' || *line == '`';
 }
 
 bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret)
 {
     *ret = (struct device_error){0};
-    struct table table = {.width = 1, .name_column = NO_COLUMN, .arch_column = NO_COLUMN};
+    struct csv_table table = {.width = 1, .name_column = NO_COLUMN, .arch_column = NO_COLUMN};
     table.big_endian = cursor_accept(&bytes, "\xfe\xff");
     if (table.big_endian || cursor_accept(&bytes, "\xff\xfe"))
         table.width = 2;
     table.bytes = bytes;
     struct device_list read = {0};
-    bool headed = false;
-    while (next_line(&table) && !(headed && ret->error != DEVICE_FINE)) {
-        if (is_blank(table.line))
+    bool past_title = false;
+    while (next_line(&table) && !(past_title && ret->error != DEVICE_OK)) {
+        if (is_empty_or_comment(table.line))
             continue;
         if (read_header(&table)) {
             /* What was not understood above the first header was a title. */
             *ret = (struct device_error){0};
-            headed = true;
-        } else if (ret->error == DEVICE_FINE && !read_row(&read, &table, ret)) {
+            past_title = true;
+        } else if (ret->error == DEVICE_OK && !read_row(&read, &table, ret)) {
             ret->line = table.line_number;
-            headed |= read.count > 0;
+            past_title |= read.count > 0;
         }
     }
     return commit(list, &read, ret);

@@ -10,15 +10,15 @@ struct device_list {
     size_t count;
 };
 
-enum device_trouble {
-    DEVICE_FINE,
+enum device_error_kind {
+    DEVICE_OK,
     DEVICE_NOT_UNDERSTOOD, /* see `word` */
     DEVICE_NONE_GIVEN,
     DEVICE_TOO_MANY,
 };
 
 struct device_error {
-    enum device_trouble error;
+    enum device_error_kind error;
     size_t line; /* in a table, from 1 */
     char word[128];
 };

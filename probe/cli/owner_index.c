@@ -4,52 +4,52 @@
 #include "base/files.h"
 
 /* A path's key is its manager's number, the root, and the path as listed. */
-struct record_line {
+struct owner_entry {
     char *key, *record;
     UT_hash_handle hh;
 };
 
-static struct record_line *find_line(struct record_line *table, const char *key, size_t length)
+static struct owner_entry *find_entry(struct owner_entry *table, const char *key, size_t length)
 {
-    struct record_line *line;
-    HASH_FIND(hh, table, key, length, line);
-    return line;
+    struct owner_entry *entry;
+    HASH_FIND(hh, table, key, length, entry);
+    return entry;
 }
 
 /* Takes over `key`. False if it was there already. */
-static bool add_line(struct record_line **table, char *key, const char *record)
+static bool add_entry(struct owner_entry **table, char *key, const char *record)
 {
-    if (find_line(*table, or_exit(key), strlen(key))) {
+    if (find_entry(*table, or_exit(key), strlen(key))) {
         free(key);
         return false;
     }
-    struct record_line *line = NEW_OR_EXIT(struct record_line);
-    *line = (struct record_line){.key = key, .record = record ? or_exit(strdup(record)) : NULL};
-    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), line);
+    struct owner_entry *entry = NEW_OR_EXIT(struct owner_entry);
+    *entry = (struct owner_entry){.key = key, .record = record ? or_exit(strdup(record)) : NULL};
+    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), entry);
     return true;
 }
 
-static void destroy_line(struct record_line *line)
+static void destroy_entry(struct owner_entry *entry)
 {
-    free(line->key);
-    free(line->record);
-    free(line);
+    free(entry->key);
+    free(entry->record);
+    free(entry);
 }
 
-void records_deinit(struct records *records)
+void owner_index_deinit(struct owner_index *index)
 {
-    HASH_DESTROY(records->names, destroy_line);
-    HASH_DESTROY(records->paths, destroy_line);
+    HASH_DESTROY(index->names, destroy_entry);
+    HASH_DESTROY(index->paths, destroy_entry);
 }
 
-void records_want(struct records *records, const char *path)
+void owner_index_want(struct owner_index *index, const char *path)
 {
-    add_line(&records->names, strdup(path_name(path)), NULL);
+    add_entry(&index->names, strdup(path_name(path)), NULL);
 }
 
-struct reading {
-    struct records *records;
-    char *start; /* of each key */
+struct index_builder {
+    struct owner_index *index;
+    char *key_prefix; /* of each key */
     const char *record;
     /* On disk: */
     const struct package_db *db;
@@ -58,29 +58,29 @@ struct reading {
 
 static bool note_path(void *context, const char *path, size_t length)
 {
-    const struct reading *reading = context;
+    const struct index_builder *builder = context;
     const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
-    if (find_line(reading->records->names, name, length - (size_t)(name - path)))
-        add_line(&reading->records->paths,
-                 string_printf("%s%.*s", reading->start, (int)length, path), reading->record);
+    if (find_entry(builder->index->names, name, length - (size_t)(name - path)))
+        add_entry(&builder->index->paths,
+                  string_printf("%s%.*s", builder->key_prefix, (int)length, path), builder->record);
     return true;
 }
 
 /* Takes over `key`. */
-static const char *record_of(const struct records *records, char *key)
+static const char *record_of(const struct owner_index *index, char *key)
 {
-    const struct record_line *line = find_line(records->paths, or_exit(key), strlen(key));
+    const struct owner_entry *entry = find_entry(index->paths, or_exit(key), strlen(key));
     free(key);
-    return line ? line->record : NULL;
+    return entry ? entry->record : NULL;
 }
 
 static bool read_record(void *context, const char *name)
 {
-    struct reading *reading = context;
-    char *text = package_db_read_list(reading->db, reading->folder, name);
-    reading->record = name;
+    struct index_builder *builder = context;
+    char *text = package_db_read_list(builder->db, builder->folder, name);
+    builder->record = name;
     if (text)
-        package_db_each_path(reading->db, text, note_path, reading);
+        package_db_each_path(builder->db, text, note_path, builder);
     free(text);
     return true;
 }
@@ -89,20 +89,20 @@ static bool read_record(void *context, const char *name)
 static char *find_record(void *context, const struct package_db *db, const char *root,
                          const char *path)
 {
-    struct reading reading = {.records = context, .db = db};
-    reading.start = or_exit(string_printf("%d%s\n", db->manager, root));
-    reading.folder = or_exit(string_printf("%s/%s", root, db->folder));
-    if (add_line(&reading.records->paths, strdup(reading.start), NULL))
-        folder_each(reading.folder, read_record, &reading);
-    const char *record = record_of(context, string_printf("%s%s", reading.start, path + 1));
-    free(reading.start);
-    free(reading.folder);
+    struct index_builder builder = {.index = context, .db = db};
+    builder.key_prefix = or_exit(string_printf("%d%s\n", db->manager, root));
+    builder.folder = or_exit(string_printf("%s/%s", root, db->folder));
+    if (add_entry(&builder.index->paths, strdup(builder.key_prefix), NULL))
+        folder_each(builder.folder, read_record, &builder);
+    const char *record = record_of(context, string_printf("%s%s", builder.key_prefix, path + 1));
+    free(builder.key_prefix);
+    free(builder.folder);
     return record ? or_exit(strdup(record)) : NULL;
 }
 
-bool records_find_on_disk(struct records *records, const char *path, struct package *ret)
+bool owner_index_find_on_disk(struct owner_index *index, const char *path, struct package *ret)
 {
-    return package_of_file_by(path, (struct record_finder){find_record, records}, ret);
+    return package_of_file_by(path, (struct record_finder){find_record, index}, ret);
 }
 
 /* Returns where the root ends in `path` if that is a file list of this database, or else NULL. */
@@ -118,7 +118,7 @@ static const char *root_end(const struct package_db *db, const char *path)
     return slash ? slash + 1 : path;
 }
 
-bool records_is_record(const char *path)
+bool owner_index_reads(const char *path)
 {
     for (size_t i = 0; i < PACKAGE_DB_COUNT; i++) {
         if (root_end(&package_dbs[i], path))
@@ -127,29 +127,30 @@ bool records_is_record(const char *path)
     return strcmp(path, DPKG_STATUS) == 0;
 }
 
-void records_add(struct records *records, const char *path, const char *text)
+void owner_index_add_file(struct owner_index *index, const char *path, const char *text)
 {
     if (strcmp(path, DPKG_STATUS) == 0)
-        records->dpkg_status = text;
+        index->dpkg_status = text;
     for (const struct package_db *db = package_dbs; db < package_dbs + PACKAGE_DB_COUNT; db++) {
         const char *end = root_end(db, path);
         if (!end)
             continue;
         char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
-        struct reading reading = {.records = records, .record = path_name(record)};
-        reading.start = or_exit(string_printf("%d%.*s", db->manager, (int)(end - path), path));
-        package_db_each_path(db, text, note_path, &reading);
-        free(reading.start);
+        struct index_builder builder = {.index = index, .record = path_name(record)};
+        builder.key_prefix = or_exit(string_printf("%d%.*s", db->manager, (int)(end - path), path));
+        package_db_each_path(db, text, note_path, &builder);
+        free(builder.key_prefix);
         free(record);
     }
 }
 
-bool records_find(const struct records *records, const char *path, struct package *ret)
+bool owner_index_find_in_added(const struct owner_index *index, const char *path,
+                               struct package *ret)
 {
     for (const struct package_db *db = package_dbs; db < package_dbs + PACKAGE_DB_COUNT; db++) {
-        const char *record = record_of(records, string_printf("%d%s", db->manager, path));
+        const char *record = record_of(index, string_printf("%d%s", db->manager, path));
         if (record)
-            return package_db_describe(db, record, records->dpkg_status, ret);
+            return package_db_describe(db, record, index->dpkg_status, ret);
     }
     return false;
 }

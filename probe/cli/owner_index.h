@@ -7,23 +7,24 @@
 #include "probe/package/package.h"
 
 /* Zero is empty. */
-struct records {
-    struct record_line *names, *paths;
+struct owner_index {
+    struct owner_entry *names, *paths;
     const char *dpkg_status;
 };
 
-void records_deinit(struct records *records);
+void owner_index_deinit(struct owner_index *index);
 
 /* Every file that will be asked about has to be named first. */
-void records_want(struct records *records, const char *path);
+void owner_index_want(struct owner_index *index, const char *path);
 
 /* As package_of_file. */
-bool records_find_on_disk(struct records *records, const char *path, struct package *ret);
+bool owner_index_find_on_disk(struct owner_index *index, const char *path, struct package *ret);
 
 /*
  * For a file system that is not on disk, with pip's, conda's and dpkg's records. Paths start at its
  * root, without a slash. `text` is borrowed.
  */
-bool records_is_record(const char *path);
-void records_add(struct records *records, const char *path, const char *text);
-bool records_find(const struct records *records, const char *path, struct package *ret);
+bool owner_index_reads(const char *path);
+void owner_index_add_file(struct owner_index *index, const char *path, const char *text);
+bool owner_index_find_in_added(const struct owner_index *index, const char *path,
+                               struct package *ret);

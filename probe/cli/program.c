@@ -23,7 +23,7 @@ static bool is_executable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-static char *find(const char *name)
+static char *find_executable(const char *name)
 {
     if (strchr(name, '/'))
         return is_executable(name) ? or_exit(strdup(name)) : NULL;
@@ -53,7 +53,7 @@ static char *interpreter_of(const struct source *file)
             word = strtok_r(NULL, " \t", &rest);
         while (word && (*word == '-' || strchr(word, '=')));
     }
-    return word ? find(word) : NULL;
+    return word ? find_executable(word) : NULL;
 }
 
 static bool is_privileged(int fd)
@@ -97,7 +97,7 @@ static enum program_kind kind_of(const struct source *file, struct program *prog
 
 void program_init(const char *name, struct program *ret)
 {
-    *ret = (struct program){.path = find(name)};
+    *ret = (struct program){.path = find_executable(name)};
     struct source file;
     for (int depth = 0; depth < INTERPRETER_DEPTH && ret->path; depth++) {
         if (!source_open(ret->path, &file))
@@ -120,11 +120,11 @@ void program_deinit(struct program *program)
 }
 
 /* Lines such as "\tlibm.so.6 => /lib/libm.so.6 (0x...)" and "\t/opt/libk.so (0x...)". */
-static void read_listing(int fd, void (*visit)(void *, const char *), void *context)
+static void read_loader_output(int fd, void (*visit)(void *, const char *), void *context)
 {
-    FILE *listing = or_exit(fdopen(fd, "r"));
+    FILE *output = or_exit(fdopen(fd, "r"));
     char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, listing) > 0;) {
+    for (size_t room = 0; getline(&line, &room, output) > 0;) {
         char *arrow = strstr(line, " => "), *address = strstr(line, " (0x");
         char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
         if (address)
@@ -133,7 +133,7 @@ static void read_listing(int fd, void (*visit)(void *, const char *), void *cont
             visit(context, path);
     }
     free(line);
-    fclose(listing);
+    fclose(output);
 }
 
 void program_each_library(const struct program *program,
@@ -148,25 +148,25 @@ void program_each_library(const struct program *program,
     pid_t child;
     int output;
     if (spawn_with_pipe(request, &child, &output) == 0) {
-        read_listing(output, visit, context);
+        read_loader_output(output, visit, context);
         spawn_wait(child);
     }
     free(real);
 }
 
-struct need {
+struct needed_filter {
     const char *rpath_files[2];
-    bool (*matters)(const char *name);
+    bool (*is_wanted)(const char *name);
 };
 
 static bool is_missing(const void *context, const char *name)
 {
-    const struct need *need = context;
+    const struct needed_filter *filter = context;
     /* A preloaded libcudart.so.12.9.79 answers to its soname. */
-    if (!need->matters(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
+    if (!filter->is_wanted(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
         return false;
     struct library library;
-    bool found = library_find(name, need->rpath_files, &library);
+    bool found = library_find(name, filter->rpath_files, &library);
     library_deinit(&library);
     return !found;
 }
@@ -179,10 +179,10 @@ static bool has_unknown_token(const void *unused, const char *list)
            (strstr(list, "$L") || strstr(list, "$P") || strstr(list, "${L") || strstr(list, "${P"));
 }
 
-static bool can_follow_loader(const struct program *program)
+static bool can_predict_search(const struct program *program)
 {
-    char *rpath = dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
-    char *runpath = dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
+    char *rpath = elf_dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
+    char *runpath = elf_dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
     /* A loader elsewhere, as Nix has, searches other folders. */
     bool can = !rpath && !runpath && !has_unknown_token(NULL, getenv("LD_LIBRARY_PATH")) &&
                string_starts(program->loader, "/lib");
@@ -191,14 +191,15 @@ static bool can_follow_loader(const struct program *program)
     return can;
 }
 
-char *program_missing_library(const char *path, bool (*matters)(const char *name))
+char *program_missing_library(const char *path, bool (*is_wanted)(const char *name))
 {
     char *real = realpath(path, NULL), *missing = NULL;
     struct program program = {0};
     if (real)
         program_init(real, &program);
-    if (program.kind == PROGRAM_DYNAMIC && !program.scripted && can_follow_loader(&program))
-        missing = dynamic_find(real, DT_NEEDED, is_missing, &(struct need){{real}, matters});
+    if (program.kind == PROGRAM_DYNAMIC && !program.scripted && can_predict_search(&program))
+        missing = elf_dynamic_find(real, DT_NEEDED, is_missing,
+                                   &(struct needed_filter){{real}, is_wanted});
     program_deinit(&program);
     free(real);
     return missing;

@@ -28,7 +28,8 @@ void program_each_library(const struct program *program,
                           void (*visit)(void *context, const char *path), void *context);
 
 /*
- * The first library that the program at `path` names, that `matters`, and that its loader would not
- * find here; to free. NULL also for a library, whose host may bring what it needs, or if in doubt.
+ * The first library that the program at `path` names, that `is_wanted`, and that its loader would
+ * not find here; to free. NULL also for a library, whose host may bring what it needs, or if in
+ * doubt.
  */
-char *program_missing_library(const char *path, bool (*matters)(const char *name));
+char *program_missing_library(const char *path, bool (*is_wanted)(const char *name));

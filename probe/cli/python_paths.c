@@ -10,7 +10,7 @@
 #define MARK "kimg:"
 
 /* Runs on Python 2.7 and up. Start-up hooks may print too, hence the mark on each path. */
-static const char ask_python[] =
+static const char script[] =
     "import sys\n"
     "if sys.path[:1] == ['']: del sys.path[0]\n"
     "import glob, json, os\n"
@@ -35,7 +35,7 @@ int python_each_path(const char *python, void (*visit)(void *context, const char
 {
     bool folder = path_exists(python, "bin/python");
     char *program = or_exit(string_printf("%s%s", python, folder ? "/bin/python" : ""));
-    char *arguments[] = {program, "-c", (char *)ask_python, NULL};
+    char *arguments[] = {program, "-c", (char *)script, NULL};
     struct spawn_request request = {arguments, environ, .search_path = true, .null_input = true};
     pid_t child;
     int fd, error = spawn_with_pipe(request, &child, &fd);

@@ -18,7 +18,7 @@ const char *report_string(const json_t *object, const char *key, const char *inn
 }
 
 /* Why it is of no use, or NULL. */
-static const char *take(const char *bytes, size_t size, const struct report_reader *reader)
+static const char *parse_line(const char *bytes, size_t size, const struct report_reader *reader)
 {
     json_t *line = json_loadb(bytes, size, 0, NULL);
     const char *why = NULL;
@@ -34,14 +34,14 @@ static const char *take(const char *bytes, size_t size, const struct report_read
     return why;
 }
 
-static const char *take_line(const char *line, size_t size, const struct report_reader *reader)
+static const char *read_line(const char *line, size_t size, const struct report_reader *reader)
 {
-    const char *why = take(line, size, reader), *last = NULL;
+    const char *why = parse_line(line, size, reader), *last = NULL;
     /* In containers, a later process often has the same name and ID, and appends to a cut line. */
     for (const char *at = line; why && at; last = at ? at : last)
         at = memmem(at + 1, size - (size_t)(at + 1 - line), LINE_START, strlen(LINE_START));
     if (last)
-        take(last, size - (size_t)(last - line), reader);
+        parse_line(last, size - (size_t)(last - line), reader);
     return why;
 }
 
@@ -52,8 +52,8 @@ static bool read_file(const char *path, const struct report_reader *reader)
     size_t room = 0, number = 0;
     for (ssize_t size; file && (size = getline(&line, &room, file)) > 0;) {
         number++;
-        bool blank = strspn(line, " \r\n") == (size_t)size;
-        const char *why = blank ? NULL : take_line(line, (size_t)size, reader);
+        bool empty = strspn(line, " \r\n") == (size_t)size;
+        const char *why = empty ? NULL : read_line(line, (size_t)size, reader);
         if (why)
             reader->skip(reader->context, path, number, why);
     }

@@ -9,13 +9,13 @@
 
 enum {
     CHUNK_SIZE = 1 << 17,
-    LONGEST_MARK = 32,
+    LONGEST_MAGIC = 32,
     FRAME_STEP = 1 << 14,
 };
 
-struct search {
-    struct search_for wanted;
-    search_visitor *visit;
+struct embedded_search {
+    struct embedded_kinds wanted;
+    embedded_visitor *visit;
     void *context;
     uint64_t work_left; /* bytes that may still be unpacked or read a second time */
     ZSTD_DCtx *zstd;
@@ -23,16 +23,16 @@ struct search {
     bool ended;
 };
 
-static void end(struct search *search, enum read_result result)
+static void stop_search(struct embedded_search *search, enum read_result result)
 {
     search->result = result;
     search->ended = true;
 }
 
-static bool spend(struct search *search, uint64_t work)
+static bool count_work(struct embedded_search *search, uint64_t work)
 {
     if (work > search->work_left)
-        end(search, READ_OPAQUE);
+        stop_search(search, READ_OPAQUE);
     else
         search->work_left -= work;
     return !search->ended;
@@ -46,7 +46,7 @@ static bool is_loadable_text(struct unit *unit)
 }
 
 /* Hands on the unit that fills `bytes`, if there is one. It takes over `owned`. */
-static bool offer(struct search *search, const struct source *bytes, void *owned)
+static bool visit_unit(struct embedded_search *search, const struct source *bytes, void *owned)
 {
     struct unit unit;
     enum read_result result = unit_init(bytes, &unit);
@@ -55,34 +55,34 @@ static bool offer(struct search *search, const struct source *bytes, void *owned
     bool found = unit.image_count && (result == READ_OK || unit.form == UNIT_CONTAINER) &&
                  (unit.form != UNIT_PTX || is_loadable_text(&unit));
     if (result == READ_FAILED)
-        end(search, result);
+        stop_search(search, result);
     else if (found && (owned || search->wanted.bare) && !search->visit(search->context, &unit))
-        end(search, READ_OK);
+        stop_search(search, READ_OK);
     unit_deinit(&unit);
     return found && result == READ_OK;
 }
 
 /* Each of these looks at what begins `rest`, and returns how many bytes are dealt with. */
 
-static uint64_t try_container(struct search *search, struct source rest)
+static uint64_t try_container(struct embedded_search *search, struct source rest)
 {
     uint64_t size = fatbin_size(&rest);
-    if (size && offer(search, &rest, NULL))
+    if (size && visit_unit(search, &rest, NULL))
         return size;
-    spend(search, (uint64_t)UNIT_IMAGE_LIMIT * FATBIN_ENTRY_SIZE);
+    count_work(search, (uint64_t)UNIT_IMAGE_LIMIT * FATBIN_ENTRY_SIZE);
     return 1;
 }
 
-static uint64_t try_cubin(struct search *search, struct source rest)
+static uint64_t try_cubin(struct embedded_search *search, struct source rest)
 {
     struct elf elf;
     if (elf_read_header(&rest, &elf) != READ_OK || elf.machine != EM_CUDA ||
-        !source_slice(&rest, 0, elf_tables_end(&elf), &rest) || !spend(search, rest.size))
+        !source_slice(&rest, 0, elf_tables_end(&elf), &rest) || !count_work(search, rest.size))
         return 1;
-    return offer(search, &rest, NULL) ? rest.size : 1;
+    return visit_unit(search, &rest, NULL) ? rest.size : 1;
 }
 
-static uint64_t try_text(struct search *search, struct source rest)
+static uint64_t try_text(struct embedded_search *search, struct source rest)
 {
     uint8_t buffer[4096];
     uint64_t size = 0;
@@ -92,19 +92,19 @@ static uint64_t try_text(struct search *search, struct source rest)
     }
     rest.size = size;
     if (size && search->wanted.bare)
-        offer(search, &rest, NULL);
+        visit_unit(search, &rest, NULL);
     /* A text holds no binary form, and measuring it again from each mark would be quadratic. */
     return size ? size : 1;
 }
 
-static bool make_room(struct search *search, ZSTD_outBuffer *out)
+static bool make_room(struct embedded_search *search, ZSTD_outBuffer *out)
 {
     size_t size = out->size ? 2 * out->size : ZSTD_BLOCKSIZE_MAX;
-    if (size >= IMAGE_SIZE_LIMIT || !spend(search, size - out->size))
+    if (size >= IMAGE_SIZE_LIMIT || !count_work(search, size - out->size))
         return false;
     void *bytes = realloc(out->dst, size);
     if (!bytes) {
-        end(search, READ_FAILED);
+        stop_search(search, READ_FAILED);
         return false;
     }
     out->dst = bytes;
@@ -113,7 +113,8 @@ static bool make_room(struct search *search, ZSTD_outBuffer *out)
 }
 
 /* The frame's packed size, or 0 if it is not whole or does not begin as device code. */
-static uint64_t unpack_frame(struct search *search, const struct source *rest, ZSTD_outBuffer *out)
+static uint64_t unpack_frame(struct embedded_search *search, const struct source *rest,
+                             ZSTD_outBuffer *out)
 {
     uint8_t buffer[FRAME_STEP];
     ZSTD_inBuffer in = {0};
@@ -123,7 +124,7 @@ static uint64_t unpack_frame(struct search *search, const struct source *rest, Z
             return 0;
         if (in.pos == in.size && read < rest->size) {
             struct cursor c = source_peek_most(rest, read, sizeof buffer, buffer);
-            if (c.failed || !spend(search, c.size))
+            if (c.failed || !count_work(search, c.size))
                 return 0;
             in = (ZSTD_inBuffer){c.bytes, c.size, 0};
             read += c.size;
@@ -142,12 +143,12 @@ static uint64_t unpack_frame(struct search *search, const struct source *rest, Z
     }
 }
 
-static uint64_t try_frame(struct search *search, struct source rest)
+static uint64_t try_frame(struct embedded_search *search, struct source rest)
 {
     if (!search->wanted.frames)
         return 1;
     if (!search->zstd && !(search->zstd = ZSTD_createDCtx())) {
-        end(search, READ_FAILED);
+        stop_search(search, READ_FAILED);
         return 1;
     }
     ZSTD_DCtx_reset(search->zstd, ZSTD_reset_session_only);
@@ -158,13 +159,13 @@ static uint64_t try_frame(struct search *search, struct source rest)
         return 1;
     }
     struct source bytes = source_of_memory(out.dst, out.pos);
-    offer(search, &bytes, out.dst);
+    visit_unit(search, &bytes, out.dst);
     return size;
 }
 
 static const struct {
-    const char *mark;
-    uint64_t (*try)(struct search *search, struct source rest);
+    const char *magic;
+    uint64_t (*try)(struct embedded_search *search, struct source rest);
 } forms[] = {
     {"\x50\xed\x55\xba\x01", try_container},
     {ELFMAG "\x02\x01", try_cubin},
@@ -174,28 +175,29 @@ static const struct {
 
 #define FORM_COUNT (sizeof forms / sizeof *forms)
 
-typedef uint8_t lanes __attribute__((vector_size(16)));
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
 
 /* Whether some mark's first and fourth byte stand in the next 16 places. All the time goes here. */
-static inline bool may_hold_mark(const uint8_t *bytes)
+static inline bool may_hold_magic(const uint8_t *bytes)
 {
-    lanes first, fourth, hits = {0};
+    byte_vector first, fourth, hits = {0};
     memcpy(&first, bytes, sizeof first);
     memcpy(&fourth, bytes + 3, sizeof fourth);
 #pragma GCC unroll 4
     for (size_t i = 0; i < FORM_COUNT; i++)
-        hits |= (lanes)(first == (uint8_t)forms[i].mark[0]) &
-                (lanes)(fourth == (uint8_t)forms[i].mark[3]);
+        hits |= (byte_vector)(first == (uint8_t)forms[i].magic[0]) &
+                (byte_vector)(fourth == (uint8_t)forms[i].magic[3]);
     uint64_t halves[2];
     memcpy(halves, &hits, sizeof halves);
     return halves[0] | halves[1];
 }
 
-static uint64_t try_at(struct search *search, struct source data, struct cursor chunk)
+static uint64_t try_at(struct embedded_search *search, struct source data, struct cursor chunk)
 {
     for (size_t i = 0; i < FORM_COUNT; i++) {
         size_t pos = chunk.pos;
-        if (chunk.bytes[pos] == (uint8_t)forms[i].mark[0] && cursor_accept(&chunk, forms[i].mark) &&
+        if (chunk.bytes[pos] == (uint8_t)forms[i].magic[0] &&
+            cursor_accept(&chunk, forms[i].magic) &&
             source_slice(&data, pos, data.size - pos, &data))
             return forms[i].try(search, data);
     }
@@ -203,14 +205,17 @@ static uint64_t try_at(struct search *search, struct source data, struct cursor 
 }
 
 /* `chunk` is the start of `data`. Tries each mark in its first CHUNK_SIZE bytes. */
-static uint64_t search_chunk(struct search *search, const struct source *data, struct cursor chunk)
+static uint64_t search_chunk(struct embedded_search *search, const struct source *data,
+                             struct cursor chunk)
 {
     size_t size = chunk.size < CHUNK_SIZE ? chunk.size : CHUNK_SIZE;
     uint64_t pos = 0;
     while (pos < size && !search->ended) {
-        while (pos < size && pos + LONGEST_MARK <= chunk.size && !may_hold_mark(chunk.bytes + pos))
-            pos += sizeof(lanes);
-        for (uint64_t stop = pos + sizeof(lanes); pos < stop && pos < size && !search->ended;) {
+        while (pos < size && pos + LONGEST_MAGIC <= chunk.size &&
+               !may_hold_magic(chunk.bytes + pos))
+            pos += sizeof(byte_vector);
+        for (uint64_t stop = pos + sizeof(byte_vector);
+             pos < stop && pos < size && !search->ended;) {
             chunk.pos = pos;
             pos += try_at(search, *data, chunk);
         }
@@ -218,19 +223,19 @@ static uint64_t search_chunk(struct search *search, const struct source *data, s
     return pos;
 }
 
-enum read_result search_units(const struct source *data, struct search_for wanted,
-                              uint64_t *work_left, search_visitor *visit, void *context)
+enum read_result embedded_find_units(const struct source *data, struct embedded_kinds wanted,
+                                     uint64_t *work_left, embedded_visitor *visit, void *context)
 {
-    struct search search = {
+    struct embedded_search search = {
         .wanted = wanted, .visit = visit, .context = context, .work_left = *work_left};
-    size_t room = CHUNK_SIZE + LONGEST_MARK;
+    size_t room = CHUNK_SIZE + LONGEST_MAGIC;
     void *buffer = malloc(room);
     if (!buffer)
         return READ_FAILED;
     for (struct source rest = *data; rest.size && !search.ended;) {
         struct cursor chunk = source_peek_most(&rest, 0, room, buffer);
         if (chunk.failed) {
-            end(&search, READ_FAILED);
+            stop_search(&search, READ_FAILED);
             break;
         }
         uint64_t step = search_chunk(&search, &rest, chunk);

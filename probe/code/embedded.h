@@ -3,20 +3,20 @@
 
 #include "probe/code/unit.h"
 
-struct search_for {
+struct embedded_kinds {
     bool bare;   /* containers, cubins, and PTX that defines a kernel */
     bool frames; /* zstd frames that hold one of those */
 };
 
 /* As scan_visitor. */
-typedef bool search_visitor(void *context, struct unit *unit);
+typedef bool embedded_visitor(void *context, struct unit *unit);
 
 /* How many bytes the searches in a file may unpack or read twice: far more than any real one's. */
-static inline uint64_t search_allowance(uint64_t file_size)
+static inline uint64_t embedded_work_limit(uint64_t file_size)
 {
     return (256 << 20) + 256 * file_size;
 }
 
 /* READ_OPAQUE if false starts and frames use up `*work_left`. */
-enum read_result search_units(const struct source *data, struct search_for wanted,
-                              uint64_t *work_left, search_visitor *visit, void *context);
+enum read_result embedded_find_units(const struct source *data, struct embedded_kinds wanted,
+                                     uint64_t *work_left, embedded_visitor *visit, void *context);

@@ -27,15 +27,15 @@ static const struct {
 };
 
 static const struct {
-    enum claim claim;
+    enum type_by_name by_name;
     const char *endings;
-} claims[] = {
-    {CLAIM_TEXT, " .py .pyc .pyi .pyx .pxd .h .hpp .cuh .inl .c .cc .cpp .cu .txt .md .rst .html "
-                 ".js .css .cmake .yaml .class "},
-    {CLAIM_HOST, " .so .dll .pyd .exe .o .a "},
-    {CLAIM_PTX, " .ptx "},
-    {CLAIM_DEVICE, " .cubin .fatbin "},
-    {CLAIM_PACKAGE, " .whl .conda .egg "},
+} names[] = {
+    {BY_NAME_TEXT, " .py .pyc .pyi .pyx .pxd .h .hpp .cuh .inl .c .cc .cpp .cu .txt .md .rst .html "
+                   ".js .css .cmake .yaml .class "},
+    {BY_NAME_HOST, " .so .dll .pyd .exe .o .a "},
+    {BY_NAME_PTX, " .ptx "},
+    {BY_NAME_DEVICE, " .cubin .fatbin "},
+    {BY_NAME_PACKAGE, " .whl .conda .egg "},
 };
 
 static bool has_at(struct cursor head, size_t offset, const char *word)
@@ -76,37 +76,37 @@ enum filetype filetype_of_source(const struct source *source)
     return filetype_of_head(source_peek_most(source, 0, sizeof buffer, buffer));
 }
 
-enum claim filetype_claim(const char *name)
+enum type_by_name filetype_by_name(const char *name)
 {
     name = path_name(name);
     const char *ending = strrchr(name, '.');
     if (!ending)
-        return CLAIM_NONE;
+        return BY_NAME_NONE;
     size_t length = strlen(ending);
-    for (size_t i = 0; i < sizeof claims / sizeof *claims; i++) {
-        for (const char *at = claims[i].endings; (at = strchr(at + 1, '.'));) {
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        for (const char *at = names[i].endings; (at = strchr(at + 1, '.'));) {
             if (strncasecmp(at, ending, length) == 0 && at[length] == ' ')
-                return claims[i].claim;
+                return names[i].by_name;
         }
     }
     if (strcmp(ending, ".bz2") == 0 && strstr(name, ".tar.bz2"))
-        return CLAIM_PACKAGE;
+        return BY_NAME_PACKAGE;
     const char *version = strstr(name, ".so.");
     if (version && !version[3 + strspn(version + 3, ".0123456789")])
-        return CLAIM_HOST;
-    return CLAIM_NONE;
+        return BY_NAME_HOST;
+    return BY_NAME_NONE;
 }
 
-bool filetype_is_wreck(enum claim claim, struct cursor head)
+bool filetype_is_damaged(enum type_by_name by_name, struct cursor head)
 {
-    if (claim == CLAIM_NONE || claim == CLAIM_TEXT)
+    if (by_name == BY_NAME_NONE || by_name == BY_NAME_TEXT)
         return false;
-    if (claim == CLAIM_DEVICE || claim == CLAIM_PACKAGE)
+    if (by_name == BY_NAME_DEVICE || by_name == BY_NAME_PACKAGE)
         return true;
     /* Linker scripts, and other systems' libraries, have these names too and are sound. */
     if (has_at(head, 0, "version https://git-lfs") || has_at(head, 0, "MZ"))
         return true;
     if (head.size < SELFMAG || cursor_u32(&head) == 0)
         return true;
-    return claim == CLAIM_PTX && cursor_find(&head, "NVIDIA NVVM Compiler");
+    return by_name == BY_NAME_PTX && cursor_find(&head, "NVIDIA NVVM Compiler");
 }

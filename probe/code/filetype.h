@@ -17,16 +17,16 @@ enum filetype {
 enum filetype filetype_of_head(struct cursor head);
 enum filetype filetype_of_source(const struct source *source);
 
-enum claim {
-    CLAIM_NONE,
-    CLAIM_TEXT,    /* source code and the like, which is not worth opening */
-    CLAIM_HOST,    /* .so, .dll ... */
-    CLAIM_PTX,     /* other programs use this ending too */
-    CLAIM_DEVICE,  /* .cubin, .fatbin */
-    CLAIM_PACKAGE, /* a wheel or a conda package */
+enum type_by_name {
+    BY_NAME_NONE,
+    BY_NAME_TEXT,    /* source code and the like, which is not worth opening */
+    BY_NAME_HOST,    /* .so, .dll ... */
+    BY_NAME_PTX,     /* other programs use this ending too */
+    BY_NAME_DEVICE,  /* .cubin, .fatbin */
+    BY_NAME_PACKAGE, /* a wheel or a conda package */
 };
 
-enum claim filetype_claim(const char *name);
+enum type_by_name filetype_by_name(const char *name);
 
 /* Whether a file of type FILE_OTHER is the wreck of the code that its name claims. */
-bool filetype_is_wreck(enum claim claim, struct cursor head);
+bool filetype_is_damaged(enum type_by_name by_name, struct cursor head);

@@ -135,14 +135,14 @@ enum read_result image_each_kernel(const struct source *source, const struct ima
     return result;
 }
 
-struct search {
+struct kernel_search {
     const char *wanted;
     bool found;
 };
 
 static bool compare_symbol(void *context, const char *symbol, size_t length)
 {
-    struct search *search = context;
+    struct kernel_search *search = context;
     search->found = !search->wanted ||
                     (strncmp(search->wanted, symbol, length) == 0 && !search->wanted[length]);
     return !search->found;
@@ -151,7 +151,7 @@ static bool compare_symbol(void *context, const char *symbol, size_t length)
 enum answer image_has_kernel(const struct source *source, const struct image *image,
                              const char *symbol)
 {
-    struct search search = {.wanted = symbol};
+    struct kernel_search search = {.wanted = symbol};
     enum read_result result = image_each_kernel(source, image, compare_symbol, &search);
     if (search.found)
         return ANSWER_YES;

@@ -19,7 +19,7 @@ static void skip_past(struct cursor *c, const char *end)
         cursor_seek(c, c->size);
 }
 
-static void skip_blank(struct cursor *c)
+static void skip_space(struct cursor *c)
 {
     for (;;) {
         uint8_t byte = peek(c);
@@ -36,7 +36,7 @@ static void skip_blank(struct cursor *c)
 
 bool ptx_next(struct cursor *text, struct ptx_token *ret)
 {
-    skip_blank(text);
+    skip_space(text);
     uint8_t first = peek(text);
     if (!first)
         return false;

@@ -5,39 +5,39 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-struct name {
+struct outline_name {
     UT_hash_handle hh;
     size_t index;
     bool external;
 };
 
-struct reader {
+struct outline_reader {
     struct ptx_outline *outline;
     struct cursor c;
     struct ptx_token token; /* the current one; empty at the end of the text */
-    struct name *names;
+    struct outline_name *names;
     size_t line, line_offset;
     bool out_of_memory;
 };
 
-static void next(struct reader *r)
+static void next(struct outline_reader *r)
 {
     if (!ptx_next(&r->c, &r->token))
         r->token = (struct ptx_token){(const char *)r->c.bytes + r->c.size, 0};
 }
 
-static bool at(const struct reader *r, const char *word)
+static bool at(const struct outline_reader *r, const char *word)
 {
     return ptx_token_is(r->token, word);
 }
 
-static size_t token_offset(const struct reader *r)
+static size_t token_offset(const struct outline_reader *r)
 {
     return (size_t)((const uint8_t *)r->token.text - r->c.bytes);
 }
 
 /* Offsets must come in rising order. */
-static size_t line_at(struct reader *r, size_t offset)
+static size_t line_at(struct outline_reader *r, size_t offset)
 {
     struct cursor span = cursor_slice(r->c, r->line_offset, offset - r->line_offset);
     while (cursor_find(&span, "\n"))
@@ -70,7 +70,7 @@ static bool depends_on_warp_scheduling(struct ptx_token op)
            starts(op, "match.") || starts(op, "redux.") || starts(op, "activemask.");
 }
 
-static bool has_effect(const struct reader *r)
+static bool has_effect(const struct outline_reader *r)
 {
     static const char *const writers[] = {"atom.",      "red.", "sust.",      "sured.",
                                           "cp.",        "trap", "wmma.store", "multimem.",
@@ -91,17 +91,17 @@ static bool has_effect(const struct reader *r)
     return false;
 }
 
-static struct name *find_name(const struct reader *r, struct ptx_token token)
+static struct outline_name *find_name(const struct outline_reader *r, struct ptx_token token)
 {
-    struct name *name;
+    struct outline_name *name;
     HASH_FIND(hh, r->names, token.text, token.length, name);
     return name;
 }
 
-static struct name *declare(struct reader *r)
+static struct outline_name *declare(struct outline_reader *r)
 {
     struct ptx_outline *outline = r->outline;
-    struct name *name = find_name(r, r->token);
+    struct outline_name *name = find_name(r, r->token);
     if (name)
         return name;
     struct ptx_function *functions =
@@ -121,7 +121,7 @@ static struct name *declare(struct reader *r)
     return name;
 }
 
-static void add_user(struct reader *r, struct ptx_function *used, size_t user)
+static void add_user(struct outline_reader *r, struct ptx_function *used, size_t user)
 {
     if (used->user_count && used->users[used->user_count - 1] == user)
         return;
@@ -134,7 +134,7 @@ static void add_user(struct reader *r, struct ptx_function *used, size_t user)
 }
 
 /* From the opening brace to the closing one, which stays the current token. */
-static void read_body(struct reader *r, size_t index)
+static void read_body(struct outline_reader *r, size_t index)
 {
     struct ptx_function *function = &r->outline->functions[index];
     for (size_t depth = 0; r->token.length; next(r)) {
@@ -151,7 +151,7 @@ static void read_body(struct reader *r, size_t index)
             function->warp_sync = r->token;
         if (!(function->effects & EFFECT_VISIBLE) && has_effect(r))
             function->effects |= EFFECT_VISIBLE;
-        const struct name *used = contains(r->token, ".") ? NULL : find_name(r, r->token);
+        const struct outline_name *used = contains(r->token, ".") ? NULL : find_name(r, r->token);
         if (used)
             add_user(r, &r->outline->functions[used->index], index);
     }
@@ -166,7 +166,7 @@ static size_t number_after(struct ptx_token token, size_t skipped)
 }
 
 /* From the opening parenthesis to the closing one. Returns the list's size without padding. */
-static size_t read_list(struct reader *r)
+static size_t read_list(struct outline_reader *r)
 {
     size_t total = 0, element = 0;
     for (size_t depth = 0; r->token.length; next(r)) {
@@ -185,7 +185,7 @@ static size_t read_list(struct reader *r)
     return total;
 }
 
-static void read_function(struct reader *r, bool external)
+static void read_function(struct outline_reader *r, bool external)
 {
     struct ptx_function found = {.is_kernel = at(r, ".entry"), .start = token_offset(r)};
     found.first_line = line_at(r, found.start);
@@ -193,7 +193,7 @@ static void read_function(struct reader *r, bool external)
         if (at(r, "("))
             read_list(r);
     }
-    struct name *name = r->token.length ? declare(r) : NULL;
+    struct outline_name *name = r->token.length ? declare(r) : NULL;
     if (!name)
         return;
     name->external |= external;
@@ -229,7 +229,7 @@ static void note_unresolved(struct ptx_outline *outline, struct ptx_token name)
         outline->unresolved = name;
 }
 
-static void read_top_level(struct reader *r)
+static void read_top_level(struct outline_reader *r)
 {
     bool external = false;
     struct ptx_token space = {0};
@@ -249,7 +249,7 @@ static void read_top_level(struct reader *r)
 }
 
 /* The driver itself supplies printf, assert and the heap. */
-static void resolve(struct ptx_outline *outline, const struct name *name)
+static void resolve(struct ptx_outline *outline, const struct outline_name *name)
 {
     struct ptx_function *function = &outline->functions[name->index];
     struct ptx_token word = function->name;
@@ -293,12 +293,12 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
     return possible;
 }
 
-static bool pass_deeds(void *context, size_t from, size_t user)
+static bool pass_effects(void *context, size_t from, size_t user)
 {
     struct ptx_function *functions = context;
-    unsigned news = functions[from].effects & ~functions[user].effects;
-    functions[user].effects |= news;
-    return news != 0;
+    unsigned added = functions[from].effects & ~functions[user].effects;
+    functions[user].effects |= added;
+    return added != 0;
 }
 
 enum read_result ptx_outline_init(struct cursor text, struct ptx_outline *ret)
@@ -308,19 +308,19 @@ enum read_result ptx_outline_init(struct cursor text, struct ptx_outline *ret)
     *ret = (struct ptx_outline){.text = text};
     if (!ptx_read_header(text, &ret->header))
         return READ_DAMAGED;
-    struct reader r = {.outline = ret, .c = text, .line = 1};
+    struct outline_reader r = {.outline = ret, .c = text, .line = 1};
     read_top_level(&r);
     bool damaged = r.c.failed;
     ret->line_count = line_at(&r, text.size);
-    struct name *name = r.names;
+    struct outline_name *name = r.names;
     HASH_CLEAR(hh, r.names);
     while (name) {
-        struct name *following = name->hh.next;
+        struct outline_name *following = name->hh.next;
         resolve(ret, name);
         free(name);
         name = following;
     }
-    if (r.out_of_memory || !ptx_outline_spread(ret, pass_deeds, ret->functions))
+    if (r.out_of_memory || !ptx_outline_spread(ret, pass_effects, ret->functions))
         return READ_FAILED;
     return damaged ? READ_DAMAGED : READ_OK;
 }

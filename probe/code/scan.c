@@ -4,46 +4,46 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/filetype.h"
 
-#define HOLE_SIZE 512
+#define PADDING_LIMIT 512
 
-struct scan {
+struct unit_scan {
     unsigned scope;
     scan_visitor *visit;
     void *context;
-    const struct host_section *region;
+    const struct host_section *section;
     const char **why;
     uint64_t work_left; /* for all searches in the file */
     bool ended;
 };
 
-static bool deliver(void *context, struct unit *unit)
+static bool visit_unit(void *context, struct unit *unit)
 {
-    struct scan *scan = context;
-    scan->ended = !scan->visit(scan->context, unit, scan->region);
+    struct unit_scan *scan = context;
+    scan->ended = !scan->visit(scan->context, unit, scan->section);
     return !scan->ended;
 }
 
-/* How many zeros come at `offset`, counting to HOLE_SIZE at most. */
-static size_t padding_at(const struct source *section, uint64_t offset)
+/* How many zeros come at `offset`, counting to PADDING_LIMIT at most. */
+static size_t padding_at(const struct source *bytes, uint64_t offset)
 {
-    uint8_t buffer[HOLE_SIZE];
-    struct cursor c = source_peek_most(section, offset, sizeof buffer, buffer);
+    uint8_t buffer[PADDING_LIMIT];
+    struct cursor c = source_peek_most(bytes, offset, sizeof buffer, buffer);
     size_t count = 0;
     while (cursor_u8(&c) == 0 && !c.failed)
         count++;
     return count;
 }
 
-static enum read_result walk_containers(struct scan *scan, const struct source *section)
+static enum read_result walk_containers(struct unit_scan *scan, const struct source *bytes)
 {
-    for (uint64_t offset = 0; offset < section->size && !scan->ended;) {
+    for (uint64_t offset = 0; offset < bytes->size && !scan->ended;) {
         struct source rest = {0};
-        source_slice(section, offset, section->size - offset, &rest);
+        source_slice(bytes, offset, bytes->size - offset, &rest);
         uint64_t size = fatbin_size(&rest);
         if (!size) {
-            size_t padding = padding_at(section, offset);
+            size_t padding = padding_at(bytes, offset);
             /* Containers are aligned to 8: this many zeros are a hole where code was. */
-            if (!padding || padding == HOLE_SIZE) {
+            if (!padding || padding == PADDING_LIMIT) {
                 *scan->why = "the header of a fat binary in it is damaged";
                 return READ_DAMAGED;
             }
@@ -54,7 +54,7 @@ static enum read_result walk_containers(struct scan *scan, const struct source *
         enum read_result result = unit_init(&rest, &unit);
         const char *damage = unit.damage;
         if (result != READ_FAILED)
-            deliver(scan, &unit);
+            visit_unit(scan, &unit);
         unit_deinit(&unit);
         if (result == READ_FAILED || size > rest.size) {
             *scan->why = damage;
@@ -65,24 +65,25 @@ static enum read_result walk_containers(struct scan *scan, const struct source *
     return READ_OK;
 }
 
-static enum read_result scan_region(void *context, const struct host_section *region)
+static enum read_result scan_section(void *context, const struct host_section *section)
 {
-    struct scan *scan = context;
-    scan->region = region;
+    struct unit_scan *scan = context;
+    scan->section = section;
     if (scan->ended)
         return READ_OK;
-    if (region->place != PLACE_ELSEWHERE)
-        return scan->scope & SCAN_SECTIONS ? walk_containers(scan, &region->bytes) : READ_OK;
+    if (section->place != PLACE_ELSEWHERE)
+        return scan->scope & SCAN_SECTIONS ? walk_containers(scan, &section->bytes) : READ_OK;
     if (!(scan->scope & (SCAN_DATA | SCAN_FRAMES)))
         return READ_OK;
-    struct search_for wanted = {scan->scope & SCAN_DATA, scan->scope & SCAN_FRAMES};
-    enum read_result result = search_units(&region->bytes, wanted, &scan->work_left, deliver, scan);
+    struct embedded_kinds wanted = {scan->scope & SCAN_DATA, scan->scope & SCAN_FRAMES};
+    enum read_result result =
+        embedded_find_units(&section->bytes, wanted, &scan->work_left, visit_unit, scan);
     if (result == READ_OPAQUE)
         *scan->why = "searching its data would unpack over 256 MiB and 256 times its size";
     return result;
 }
 
-static enum read_result scan_device_file(struct scan *scan, const struct source *file)
+static enum read_result scan_device_file(struct unit_scan *scan, const struct source *file)
 {
     if (!(scan->scope & SCAN_SECTIONS))
         return READ_OK;
@@ -94,7 +95,7 @@ static enum read_result scan_device_file(struct scan *scan, const struct source 
     if (result == READ_OK && unit.form == UNIT_PTX && image_inspect(file, unit.images) != READ_OK)
         unit.damage = unit.images->damage;
     if (result != READ_FAILED)
-        deliver(scan, &unit);
+        visit_unit(scan, &unit);
     unit_deinit(&unit);
     return result == READ_FAILED ? result : READ_OK;
 }
@@ -103,37 +104,38 @@ enum read_result scan_file(const struct source *file, unsigned scope, scan_visit
                            void *context, const char **why_ret)
 {
     *why_ret = NULL;
-    struct host_section whole = {.bytes = *file, .section = "", .place = PLACE_FATBIN};
-    struct scan scan = {scope, visit, context, &whole, why_ret, search_allowance(file->size),
-                        false};
+    struct host_section whole = {.bytes = *file, .name = "", .place = PLACE_FATBIN};
+    struct unit_scan scan = {
+        scope, visit, context, &whole, why_ret, embedded_work_limit(file->size), false};
     enum read_result result = filetype_of_source(file) == FILE_HOST
-                                  ? host_sections_each(file, scan_region, &scan, why_ret)
+                                  ? host_sections_each(file, scan_section, &scan, why_ret)
                                   : scan_device_file(&scan, file);
     if (result == READ_FAILED)
         *why_ret = "reading it failed, or memory ran out";
     return result;
 }
 
-struct by_place {
+struct place_adapter {
     unit_visitor *visit;
     void *context;
 };
 
-static bool visit_by_place(void *context, struct unit *unit, const struct host_section *region)
+static bool visit_by_place(void *context, struct unit *unit, const struct host_section *section)
 {
-    const struct by_place *inner = context;
-    return inner->visit(inner->context, unit, region->place);
+    const struct place_adapter *adapter = context;
+    return adapter->visit(adapter->context, unit, section->place);
 }
 
 enum read_result scan_sections(const struct source *file, unit_visitor *visit, void *context)
 {
     const char *why;
-    return scan_file(file, SCAN_SECTIONS, visit_by_place, &(struct by_place){visit, context}, &why);
+    return scan_file(file, SCAN_SECTIONS, visit_by_place, &(struct place_adapter){visit, context},
+                     &why);
 }
 
 enum read_result scan_elsewhere(const struct source *file, unit_visitor *visit, void *context)
 {
     const char *why;
     return scan_file(file, SCAN_DATA | SCAN_FRAMES, visit_by_place,
-                     &(struct by_place){visit, context}, &why);
+                     &(struct place_adapter){visit, context}, &why);
 }

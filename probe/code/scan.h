@@ -17,7 +17,7 @@ enum scan_scope {
  * out of a zstd frame and so has `owned_bytes`. The visitor may keep the unit by moving it out and
  * zeroing `*unit`. Returning false ends the scan.
  */
-typedef bool scan_visitor(void *context, struct unit *unit, const struct host_section *region);
+typedef bool scan_visitor(void *context, struct unit *unit, const struct host_section *section);
 
 /*
  * Scans a host file (ELF, PE, static library), or a file that is device code itself, whose units

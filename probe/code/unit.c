@@ -40,7 +40,7 @@ static enum read_result read_container(uint64_t size, struct unit *unit)
     return READ_OK;
 }
 
-static enum read_result foreign(struct unit *unit, const char *what)
+static enum read_result not_device_code(struct unit *unit, const char *what)
 {
     unit->form = UNIT_FOREIGN;
     unit->damage = what;
@@ -52,7 +52,7 @@ static enum read_result read_cubin(struct unit *unit)
     struct elf elf;
     elf_read_header(&unit->source, &elf);
     if (elf.machine != EM_CUDA && elf.machine != EM_NONE)
-        return foreign(unit, "it is a host ELF file, not device code");
+        return not_device_code(unit, "it is a host ELF file, not device code");
     unit->form = UNIT_CUBIN;
     struct image image = {.kind = IMAGE_CUBIN, .size = unit->source.size};
     struct blob blob;
@@ -107,7 +107,7 @@ static enum read_result read_text(struct unit *unit)
             unit, &(struct image){
                       .kind = IMAGE_PTX, .arch = header.target, .isa = header.isa, .size = size});
     } else if (result == READ_OK) {
-        result = foreign(unit, describe_foreign(head.data));
+        result = not_device_code(unit, describe_foreign(head.data));
     }
     blob_deinit(&head);
     return result;
@@ -117,7 +117,7 @@ enum read_result unit_init(const struct source *source, struct unit *ret)
 {
     *ret = (struct unit){.source = *source};
     if (source->size == 0)
-        return foreign(ret, describe_foreign(cursor_over(NULL, 0)));
+        return not_device_code(ret, describe_foreign(cursor_over(NULL, 0)));
     uint64_t size = fatbin_size(source);
     if (size)
         return read_container(size, ret);

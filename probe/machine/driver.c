@@ -158,7 +158,7 @@ int driver_release_compare(const char *left, const char *right)
     return 0;
 }
 
-struct models {
+struct model_walk {
     char *folder;
     void (*visit)(void *context, const char *model);
     void *context;
@@ -166,13 +166,13 @@ struct models {
 
 static bool read_model(void *context, const char *bus)
 {
-    const struct models *models = context;
+    const struct model_walk *walk = context;
     char *name = string_printf("%s/information", bus);
-    char *text = name ? file_read(models->folder, name, NULL) : NULL;
+    char *text = name ? file_read(walk->folder, name, NULL) : NULL;
     if (text && string_starts(text, "Model:")) {
         text[strcspn(text, "\n")] = 0;
         const char *model = text + strlen("Model:");
-        models->visit(models->context, model + strspn(model, " \t"));
+        walk->visit(walk->context, model + strspn(model, " \t"));
     }
     free(text);
     free(name);
@@ -181,8 +181,8 @@ static bool read_model(void *context, const char *bus)
 
 void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context)
 {
-    struct models models = {string_printf("%s/gpus", module_folder()), visit, context};
-    if (models.folder)
-        folder_each(models.folder, read_model, &models);
-    free(models.folder);
+    struct model_walk walk = {string_printf("%s/gpus", module_folder()), visit, context};
+    if (walk.folder)
+        folder_each(walk.folder, read_model, &walk);
+    free(walk.folder);
 }

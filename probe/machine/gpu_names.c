@@ -8,27 +8,27 @@
 
 enum {
     WORD_SIZE = 16,
-    CORE_SIZE = 48,
+    STEM_SIZE = 48,
     FARTHEST_NEIGHBOUR = 2,
 };
 
 /* Words that say nothing about the chip. */
-static const char noise[] =
+static const char ignored_words[] =
     " nvidia corporation gpu laptop mobile notebook with max q design ti super boost generation "
     "edition workstation server sff pcie fhhl dgxs ls nvl sxm hbm pg developer kit nvgpu r tm ";
 
 /* Words that people may leave out. One that they do write must be in the model's name. */
-static const char *const hints[] = {"geforce", "quadro", "tesla", "jetson", "grid",      "gtx",
-                                    "gt",      "rtx",    "pro",   "agx",    "fermi",     "kepler",
-                                    "maxwell", "pascal", "ada",   "ddr",    "blackwell", "gddr"};
+static const char *const qualifiers[] = {
+    "geforce", "quadro", "tesla",  "jetson",  "grid",   "gtx", "gt",  "rtx",       "pro",
+    "agx",     "fermi",  "kepler", "maxwell", "pascal", "ada", "ddr", "blackwell", "gddr"};
 
 /* A number after the first of these, or before one of the second, is a board's and no model's. */
-static const char counted[] = " sxm hbm nvl pg ddr gddr ";
-static const char sizes[] = " gb g q c e ";
+static const char board_prefixes[] = " sxm hbm nvl pg ddr gddr ";
+static const char size_suffixes[] = " gb g q c e ";
 
-struct key {
-    char core[CORE_SIZE];
-    unsigned hints;
+struct gpu_name_key {
+    char stem[STEM_SIZE];
+    unsigned qualifiers;
 };
 
 static bool is_in(const char *list, const char *word)
@@ -64,46 +64,49 @@ static const char *next_word(const char *text, char word_ret[WORD_SIZE])
 }
 
 /* Also reads words that are run together, as in "geforcertx". */
-static bool take_hints(const char *word, unsigned *hints_ret)
+static bool read_qualifiers(const char *word, unsigned *qualifiers_ret)
 {
-    if (!*word || is_in(noise, word))
+    if (!*word || is_in(ignored_words, word))
         return true;
-    for (size_t i = 0; i < sizeof hints / sizeof *hints; i++) {
-        size_t length = strlen(hints[i]);
-        if (strncmp(word, hints[i], length) == 0 && take_hints(word + length, hints_ret)) {
-            *hints_ret |= 1U << i;
+    for (size_t i = 0; i < sizeof qualifiers / sizeof *qualifiers; i++) {
+        size_t length = strlen(qualifiers[i]);
+        if (strncmp(word, qualifiers[i], length) == 0 &&
+            read_qualifiers(word + length, qualifiers_ret)) {
+            *qualifiers_ret |= 1U << i;
             return true;
         }
     }
     return false;
 }
 
-static struct key key_of(const char *name)
+static struct gpu_name_key key_of(const char *name)
 {
-    struct key key = {0};
+    struct gpu_name_key key = {0};
     char previous[WORD_SIZE] = "", word[WORD_SIZE], next[WORD_SIZE];
     bool numbered = false;
     for (name = next_word(name, word); *word && strcmp(word, "mig") != 0;) {
         const char *after = next_word(name, next);
-        bool sized = is_digit(*word) && (numbered ? is_in(sizes, next) : strcmp(next, "gb") == 0);
+        bool sized =
+            is_digit(*word) && (numbered ? is_in(size_suffixes, next) : strcmp(next, "gb") == 0);
         if (sized)
             name = after;
-        else if (is_digit(*word) ? !is_in(counted, previous) : !take_hints(word, &key.hints))
-            strncat(key.core, word, sizeof key.core - strlen(key.core) - 1);
+        else if (is_digit(*word) ? !is_in(board_prefixes, previous)
+                                 : !read_qualifiers(word, &key.qualifiers))
+            strncat(key.stem, word, sizeof key.stem - strlen(key.stem) - 1);
         numbered |= is_digit(*word);
         memcpy(previous, word, sizeof word);
         name = next_word(name, word);
     }
     /* "rtxa6000" */
-    if (strncmp(key.core, "rtx", 3) == 0 && take_hints("rtx", &key.hints))
-        memmove(key.core, key.core + 3, strlen(key.core + 3) + 1);
+    if (strncmp(key.stem, "rtx", 3) == 0 && read_qualifiers("rtx", &key.qualifiers))
+        memmove(key.stem, key.stem + 3, strlen(key.stem + 3) + 1);
     return key;
 }
 
 /* Levenshtein's. */
 static size_t distance(const char *left, const char *right)
 {
-    size_t row[CORE_SIZE], length = strlen(right);
+    size_t row[STEM_SIZE], length = strlen(right);
     for (size_t j = 0; j <= length; j++)
         row[j] = j;
     for (; *left; left++) {
@@ -119,30 +122,30 @@ static size_t distance(const char *left, const char *right)
 }
 
 /* A quick test that a model passes if it has this core: all its characters come, in order. */
-static bool may_have_core(const char *model, const char *core)
+static bool may_have_stem(const char *model, const char *stem)
 {
-    for (; *model && *model != ',' && *core; model++)
-        core += (*model | 0x20) == *core;
-    return !*core;
+    for (; *model && *model != ',' && *stem; model++)
+        stem += (*model | 0x20) == *stem;
+    return !*stem;
 }
 
 /* Adds the models that lie `wanted` away, newest first. A hint that a model lacks counts as one. */
-static void collect(struct key key, size_t wanted, struct gpu_candidates *found)
+static void collect(struct gpu_name_key key, size_t wanted, struct gpu_candidates *found)
 {
     size_t count;
     const struct gpu_series *all = gpu_series_all(&count);
-    for (const struct gpu_series *series = all + count; *key.core && series-- > all;) {
+    for (const struct gpu_series *series = all + count; *key.stem && series-- > all;) {
         for (const char *at = series->models; *at && found->count < GPU_CANDIDATE_LIMIT;) {
             const char *name = at;
             int length = (int)strcspn(at, ",");
             at += length + strspn(at + length, ", ");
-            if (wanted == 0 && !may_have_core(name, key.core))
+            if (wanted == 0 && !may_have_stem(name, key.stem))
                 continue;
             struct gpu_model model = {.arch = series->arch};
             snprintf(model.name, sizeof model.name, "%s%s%.*s", series->brand,
                      *series->brand ? " " : "", length, name);
-            struct key other = key_of(model.name);
-            if (distance(key.core, other.core) + !!(key.hints & ~other.hints) == wanted)
+            struct gpu_name_key other = key_of(model.name);
+            if (distance(key.stem, other.stem) + !!(key.qualifiers & ~other.qualifiers) == wanted)
                 found->models[found->count++] = model;
         }
     }
@@ -157,8 +160,8 @@ void gpu_matches(const char *name, struct gpu_candidates *ret)
 void gpu_neighbours(const char *name, struct gpu_candidates *ret)
 {
     ret->count = 0;
-    struct key key = key_of(name);
-    for (size_t away = 1; away <= FARTHEST_NEIGHBOUR && away < strlen(key.core) && !ret->count;
+    struct gpu_name_key key = key_of(name);
+    for (size_t away = 1; away <= FARTHEST_NEIGHBOUR && away < strlen(key.stem) && !ret->count;
          away++)
         collect(key, away, ret);
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Calls a function of the form `CUresult f(int *)`. */
-static int ask(const struct libcuda *cuda, const char *name, int otherwise)
+static int get_int(const struct libcuda *cuda, const char *name, int otherwise)
 {
     int (*function)(int *) = cuda->symbol(cuda->handle, name);
     int value = otherwise;
@@ -18,12 +18,12 @@ static int ask(const struct libcuda *cuda, const char *name, int otherwise)
 
 unsigned libcuda_version(const struct libcuda *cuda)
 {
-    return (unsigned)ask(cuda, "cuDriverGetVersion", 0);
+    return (unsigned)get_int(cuda, "cuDriverGetVersion", 0);
 }
 
 size_t libcuda_device_count(const struct libcuda *cuda)
 {
-    size_t count = (size_t)ask(cuda, "cuDeviceGetCount", 0);
+    size_t count = (size_t)get_int(cuda, "cuDeviceGetCount", 0);
     return count < DEVICE_LIMIT ? count : DEVICE_LIMIT;
 }
 
@@ -57,10 +57,10 @@ bool libcuda_device(const struct libcuda *cuda, size_t index, struct device *ret
 
 int libcuda_current_device(const struct libcuda *cuda)
 {
-    return ask(cuda, "cuCtxGetDevice", -1);
+    return get_int(cuda, "cuCtxGetDevice", -1);
 }
 
 bool libcuda_loads_lazily(const struct libcuda *cuda)
 {
-    return ask(cuda, "cuModuleGetLoadingMode", 0) == LAZY_LOADING;
+    return get_int(cuda, "cuModuleGetLoadingMode", 0) == LAZY_LOADING;
 }

@@ -37,7 +37,7 @@ static const struct {
     {"VIRTUAL_ENV", "lib/python*/site-packages/nvidia/*/lib"},
 };
 
-struct walk {
+struct library_walk {
     const char *pattern;
     library_visitor *visit;
     void *context;
@@ -105,7 +105,7 @@ bool library_same_file(const char *left, const char *right)
 
 bool library_is_needed_by(const char *name, const char *path)
 {
-    char *found = dynamic_string(path, DT_NEEDED, name);
+    char *found = elf_dynamic_string(path, DT_NEEDED, name);
     bool needed = found != NULL;
     free(found);
     return needed;
@@ -123,9 +123,9 @@ static bool is_for_this_cpu(const char *path)
     return fits;
 }
 
-static bool offer(void *context, const char *path)
+static bool visit_path(void *context, const char *path)
 {
-    struct walk *walk = context;
+    struct library_walk *walk = context;
     if (walk->ended || fnmatch(walk->pattern, path_name(path), 0) != 0 || !is_for_this_cpu(path))
         return !walk->ended;
     struct library library = walk->next;
@@ -137,25 +137,25 @@ static bool offer(void *context, const char *path)
     return !walk->ended;
 }
 
-static bool offer_name(void *context, const char *name)
+static bool visit_name(void *context, const char *name)
 {
-    struct walk *walk = context;
+    struct library_walk *walk = context;
     if (fnmatch(walk->pattern, name, 0) != 0)
         return true;
     char *path = string_printf("%s/%s", walk->folder, name);
     if (path)
-        offer(walk, path);
+        visit_path(walk, path);
     free(path);
     return !walk->ended;
 }
 
-static void walk_folder(struct walk *walk, const char *folder)
+static void walk_folder(struct library_walk *walk, const char *folder)
 {
     walk->folder = folder;
     if (strpbrk(walk->pattern, "*?["))
-        folder_each(folder, offer_name, walk);
+        folder_each(folder, visit_name, walk);
     else
-        offer_name(walk, walk->pattern);
+        visit_name(walk, walk->pattern);
     walk->folder = NULL;
 }
 
@@ -171,7 +171,7 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
     return folder;
 }
 
-static void walk_list(struct walk *walk, enum search_step origin, const char *list,
+static void walk_list(struct library_walk *walk, enum search_step origin, const char *list,
                       const char *rpath_owner)
 {
     char *copy = list && *list ? strdup(list) : NULL;
@@ -180,7 +180,7 @@ static void walk_list(struct walk *walk, enum search_step origin, const char *li
         walk->next = (struct library){NULL, origin, entry, (char *)rpath_owner};
         char *place = expand_origin(entry, rpath_owner);
         if (place && origin == SEARCH_PRELOAD)
-            offer(walk, place);
+            visit_path(walk, place);
         else if (place)
             walk_folder(walk, place);
         free(place);
@@ -189,13 +189,14 @@ static void walk_list(struct walk *walk, enum search_step origin, const char *li
     free(copy);
 }
 
-static void walk_askers(struct walk *walk, enum search_step origin, rpath_file_list rpath_files)
+static void walk_rpaths(struct library_walk *walk, enum search_step origin,
+                        rpath_file_list rpath_files)
 {
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
-        char *list = dynamic_string(*rpath_files, DT_RUNPATH, NULL);
+        char *list = elf_dynamic_string(*rpath_files, DT_RUNPATH, NULL);
         /* A RUNPATH switches the same file's RPATH off. */
         if (origin == SEARCH_RPATH && !list)
-            walk_list(walk, origin, list = dynamic_string(*rpath_files, DT_RPATH, NULL),
+            walk_list(walk, origin, list = elf_dynamic_string(*rpath_files, DT_RPATH, NULL),
                       *rpath_files);
         else if (origin == SEARCH_RUNPATH)
             walk_list(walk, origin, list, *rpath_files);
@@ -225,25 +226,25 @@ void library_cache_each(struct cursor cache, name_visitor *visit, void *context)
     }
 }
 
-static void walk_cache(struct walk *walk)
+static void walk_cache(struct library_walk *walk)
 {
     size_t size = 0;
     char *bytes = file_read("/etc", "ld.so.cache", &size);
     walk->next = (struct library){.origin = SEARCH_CACHE};
-    library_cache_each(cursor_over(bytes, bytes ? size : 0), offer, walk);
+    library_cache_each(cursor_over(bytes, bytes ? size : 0), visit_path, walk);
     free(bytes);
 }
 
-struct expansion {
-    struct walk *walk;
+struct wildcard_step {
+    struct library_walk *walk;
     const char *parent, *wildcard, *rest;
 };
 
-static void walk_wildcards(struct walk *walk, const char *parent, const char *below);
+static void walk_wildcards(struct library_walk *walk, const char *parent, const char *below);
 
 static bool expand_name(void *context, const char *name)
 {
-    const struct expansion *e = context;
+    const struct wildcard_step *e = context;
     char *folder = fnmatch(e->wildcard, name, 0) ? NULL : string_printf("%s/%s", e->parent, name);
     if (folder)
         walk_wildcards(e->walk, folder, e->rest);
@@ -252,7 +253,7 @@ static bool expand_name(void *context, const char *name)
 }
 
 /* glob() would do, but it needs a large stack and takes `parent` as a pattern too. */
-static void walk_wildcards(struct walk *walk, const char *parent, const char *below)
+static void walk_wildcards(struct library_walk *walk, const char *parent, const char *below)
 {
     below += strspn(below, "/");
     if (!*below) {
@@ -261,14 +262,14 @@ static void walk_wildcards(struct walk *walk, const char *parent, const char *be
     }
     char step[32];
     string_copy(step, sizeof step, below, strcspn(below, "/"));
-    struct expansion expansion = {walk, parent, step, below + strlen(step)};
+    struct wildcard_step expansion = {walk, parent, step, below + strlen(step)};
     if (strchr(step, '*'))
         folder_each(parent, expand_name, &expansion);
     else
         expand_name(&expansion, step);
 }
 
-static void walk_elsewhere(struct walk *walk, rpath_file_list rpath_files)
+static void walk_elsewhere(struct library_walk *walk, rpath_file_list rpath_files)
 {
     walk->next = (struct library){.origin = SEARCH_ELSEWHERE};
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
@@ -291,11 +292,11 @@ static void walk_elsewhere(struct walk *walk, rpath_file_list rpath_files)
 void library_each(const char *pattern, rpath_file_list rpath_files, library_visitor *visit,
                   void *context)
 {
-    struct walk walk = {.pattern = pattern, .visit = visit, .context = context};
+    struct library_walk walk = {.pattern = pattern, .visit = visit, .context = context};
     walk_list(&walk, SEARCH_PRELOAD, getenv("LD_PRELOAD"), NULL);
-    walk_askers(&walk, SEARCH_RPATH, rpath_files);
+    walk_rpaths(&walk, SEARCH_RPATH, rpath_files);
     walk_list(&walk, SEARCH_LIBRARY_PATH, getenv("LD_LIBRARY_PATH"), NULL);
-    walk_askers(&walk, SEARCH_RUNPATH, rpath_files);
+    walk_rpaths(&walk, SEARCH_RUNPATH, rpath_files);
     if (!walk.ended)
         walk_cache(&walk);
     walk_list(&walk, SEARCH_SYSTEM, system_folders, NULL);
@@ -316,21 +317,21 @@ bool library_find(const char *name, rpath_file_list rpath_files, struct library 
     return ret->path != NULL;
 }
 
-struct trace {
+struct library_match {
     const char *path;
     struct library *ret;
 };
 
 static bool keep_same(void *context, const struct library *library)
 {
-    const struct trace *trace = context;
-    return !library_same_file(library->path, trace->path) || keep_first(trace->ret, library);
+    const struct library_match *match = context;
+    return !library_same_file(library->path, match->path) || keep_first(match->ret, library);
 }
 
 bool library_trace(const char *path, rpath_file_list rpath_files, struct library *ret)
 {
     *ret = (struct library){0};
-    library_each(path_name(path), rpath_files, keep_same, &(struct trace){path, ret});
+    library_each(path_name(path), rpath_files, keep_same, &(struct library_match){path, ret});
     char *folder = ret->path ? NULL : path_folder(path);
     if (folder)
         library_copy(&(struct library){(char *)path, SEARCH_ELSEWHERE, folder, NULL}, ret);

@@ -90,28 +90,28 @@ void ptxas_deinit(struct ptxas *ptxas)
     *ptxas = (struct ptxas){0};
 }
 
-static char *ask(char *path, char *question)
+static char *run_with_option(char *path, char *option)
 {
-    return run((char *const[]){path, question, NULL}, cursor_over(NULL, 0), NULL);
+    return run((char *const[]){path, option, NULL}, cursor_over(NULL, 0), NULL);
 }
 
-static bool knows(char *path, unsigned arch)
+static bool supports_arch(char *path, unsigned arch)
 {
     char name[24];
     snprintf(name, sizeof name, "'sm_%u'", arch);
-    char *help = ask(path, "--help");
+    char *help = run_with_option(path, "--help");
     bool known = help && strstr(help, name);
     free(help);
     return known;
 }
 
 /* Takes over `path`. */
-static void consider(char *path, unsigned arch, unsigned newest, struct ptxas *best)
+static void keep_if_newer(char *path, unsigned arch, unsigned newest, struct ptxas *best)
 {
-    char *banner = path && access(path, X_OK) == 0 ? ask(path, "--version") : NULL;
+    char *banner = path && access(path, X_OK) == 0 ? run_with_option(path, "--version") : NULL;
     unsigned version = toolkit_of_banner(cursor_of_string(banner));
     if (version <= best->version || (newest && VERSION_MAJOR(version) > VERSION_MAJOR(newest)) ||
-        !knows(path, arch)) {
+        !supports_arch(path, arch)) {
         free(path);
         free(banner);
         return;
@@ -125,18 +125,18 @@ bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)
     *ret = (struct ptxas){0};
     const char *chosen = setting_value(SETTING_JIT_PTXAS);
     if (chosen) {
-        consider(strdup(chosen), arch, newest, ret);
+        keep_if_newer(strdup(chosen), arch, newest, ret);
         return ret->path != NULL;
     }
     for (const char *folders = secure_getenv("PATH"); folders && *folders;) {
         int length = (int)strcspn(folders, ":");
         if (*folders == '/')
-            consider(string_printf("%.*s/ptxas", length, folders), arch, newest, ret);
+            keep_if_newer(string_printf("%.*s/ptxas", length, folders), arch, newest, ret);
         folders += length + (folders[length] != 0);
     }
     const char *home = secure_getenv("CUDA_HOME");
     if (home && *home == '/')
-        consider(string_printf("%s/bin/ptxas", home), arch, newest, ret);
-    consider(strdup("/usr/local/cuda/bin/ptxas"), arch, newest, ret);
+        keep_if_newer(string_printf("%s/bin/ptxas", home), arch, newest, ret);
+    keep_if_newer(strdup("/usr/local/cuda/bin/ptxas"), arch, newest, ret);
     return ret->path != NULL;
 }

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 /* A file as seen from one of the folders above it. */
-struct place {
+struct rooted_path {
     struct record_finder finder;
     const char *root, *path;
 };
 
-struct search {
+struct record_search {
     const struct package_db *db;
     char *folder;
     const char *path;
@@ -22,13 +22,13 @@ struct search {
 
 static bool differs(void *context, const char *path, size_t length)
 {
-    const struct search *search = context;
+    const struct record_search *search = context;
     return strncmp(search->path, path, length) != 0 || search->path[length];
 }
 
 static bool try_record(void *context, const char *name)
 {
-    struct search *search = context;
+    struct record_search *search = context;
     bool likely = strcasestr(name, search->hints[0]) || strcasestr(name, search->hints[1]);
     char *text =
         likely == search->likely ? package_db_read_list(search->db, search->folder, name) : NULL;
@@ -43,7 +43,7 @@ static char *search_records(void *context, const struct package_db *db, const ch
                             const char *path)
 {
     (void)context;
-    struct search search = {
+    struct record_search search = {
         .db = db,
         .folder = string_printf("%s/%s", root, db->folder),
         .path = path + 1,
@@ -71,9 +71,9 @@ static bool describe_distribution(const char *folder, struct package *package)
     char *wheel = file_read(folder, "WHEEL", NULL);
     char *origin = file_read(folder, "direct_url.json", NULL);
     char *installer = file_read(folder, "INSTALLER", NULL);
-    struct package spelled;
-    if (metadata && package_of_metadata(".dist-info/METADATA", metadata, &spelled))
-        *package = spelled;
+    struct package from_metadata;
+    if (metadata && package_of_metadata(".dist-info/METADATA", metadata, &from_metadata))
+        *package = from_metadata;
     char tag[128];
     if (string_copy_field(tag, sizeof tag, wheel, "\nTag: ") && strrchr(tag, '-'))
         string_copy(package->build, sizeof package->build, strrchr(tag, '-') + 1, sizeof tag);
@@ -88,18 +88,18 @@ static bool describe_distribution(const char *folder, struct package *package)
     return own;
 }
 
-static bool find_python(struct place place, struct package *ret, bool *sure_ret)
+static bool find_python(struct rooted_path file, struct package *ret, bool *certain_ret)
 {
     const struct package_db *db = &package_dbs[PACKAGE_DB_PYTHON];
-    const char *root = place.root;
+    const char *root = file.root;
     /* `setup.py install` makes a folder that is named after the package. */
     if (string_ends(root, ".egg") && package_of_name(root, ret))
-        return ret->built_nearby = *sure_ret = true;
-    char *record = place.finder.find(place.finder.context, db, root, place.path);
+        return ret->built_nearby = *certain_ret = true;
+    char *record = file.finder.find(file.finder.context, db, root, file.path);
     char *folder = record ? string_printf("%s/%s", root, record) : NULL;
     bool found = folder && package_db_describe(db, record, NULL, ret);
     if (found)
-        *sure_ret = describe_distribution(folder, ret);
+        *certain_ret = describe_distribution(folder, ret);
     /* The default index allows no "+cu128" in a version, but the wheel still knows. */
     char *own =
         found && package_is(ret, "torch") ? file_read(root, "torch/version.py", NULL) : NULL;
@@ -111,41 +111,41 @@ static bool find_python(struct place place, struct package *ret, bool *sure_ret)
     return found;
 }
 
-static bool find_in_db(size_t index, struct place place, struct package *ret)
+static bool find_in_db(size_t index, struct rooted_path file, struct package *ret)
 {
     const struct package_db *db = &package_dbs[index];
-    char *record = place.finder.find(place.finder.context, db, place.root, place.path);
-    char *details = record ? package_db_read_details(db, place.root, record) : NULL;
+    char *record = file.finder.find(file.finder.context, db, file.root, file.path);
+    char *details = record ? package_db_read_details(db, file.root, record) : NULL;
     bool found = record && package_db_describe(db, record, details, ret);
     free(details);
     free(record);
     return found;
 }
 
-static bool find_not_python(struct place place, struct package *ret)
+static bool find_not_python(struct rooted_path file, struct package *ret)
 {
-    if (find_in_db(PACKAGE_DB_CONDA, place, ret) || find_in_db(PACKAGE_DB_DPKG, place, ret) ||
-        find_in_db(PACKAGE_DB_PACMAN, place, ret) || rpm_find(place.root, place.path, ret))
+    if (find_in_db(PACKAGE_DB_CONDA, file, ret) || find_in_db(PACKAGE_DB_DPKG, file, ret) ||
+        find_in_db(PACKAGE_DB_PACMAN, file, ret) || rpm_find(file.root, file.path, ret))
         return true;
-    if (!string_starts(place.path, "/usr/lib"))
+    if (!string_starts(file.path, "/usr/lib"))
         return false;
     /* With a merged /usr, records may still say /lib. */
-    place.path += strlen("/usr");
-    return find_in_db(PACKAGE_DB_DPKG, place, ret);
+    file.path += strlen("/usr");
+    return find_in_db(PACKAGE_DB_DPKG, file, ret);
 }
 
 static bool find_upwards(const char *path, struct record_finder finder, struct package *ret)
 {
     char *root = strdup(path);
-    bool found = false, sure = false;
-    for (char *slash; root && !sure && (slash = strrchr(root, '/'));) {
+    bool found = false, certain = false;
+    for (char *slash; root && !certain && (slash = strrchr(root, '/'));) {
         *slash = 0;
-        struct place place = {finder, root, path + (slash - root)};
-        found = found || find_python(place, ret, &sure);
+        struct rooted_path file = {finder, root, path + (slash - root)};
+        found = found || find_python(file, ret, &certain);
         struct package other;
-        if (!sure && find_not_python(place, &other)) {
+        if (!certain && find_not_python(file, &other)) {
             *ret = other;
-            found = sure = true;
+            found = certain = true;
         }
     }
     free(root);

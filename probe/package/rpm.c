@@ -18,7 +18,7 @@ enum {
     HEADER_SIZE_LIMIT = 64 << 20,
 };
 
-struct query {
+struct rpm_query {
     struct source file;
     const char *path;
     struct package *ret;
@@ -88,7 +88,7 @@ static bool header_lists(struct cursor header, const char *path)
     return false;
 }
 
-static bool try_header(const struct query *query, struct cursor header)
+static bool try_header(const struct rpm_query *query, struct cursor header)
 {
     if (!header_lists(header, query->path))
         return false;
@@ -100,7 +100,7 @@ static bool try_header(const struct query *query, struct cursor header)
     return true;
 }
 
-static bool spend(struct query *query, uint64_t bytes)
+static bool count_bytes(struct rpm_query *query, uint64_t bytes)
 {
     if (bytes > query->bytes_left)
         return false;
@@ -108,20 +108,20 @@ static bool spend(struct query *query, uint64_t bytes)
     return true;
 }
 
-static bool may_read_header(struct query *query, uint64_t size)
+static bool may_read_header(struct rpm_query *query, uint64_t size)
 {
-    return size && size <= HEADER_SIZE_LIMIT && spend(query, size);
+    return size && size <= HEADER_SIZE_LIMIT && count_bytes(query, size);
 }
 
 /* Counts pages from 0. `ret` is safe to deinit whatever the result. */
-static bool load_page(struct query *query, uint64_t index, struct blob *ret)
+static bool load_page(struct rpm_query *query, uint64_t index, struct blob *ret)
 {
     *ret = (struct blob){0};
-    return spend(query, query->page_size) &&
+    return count_bytes(query, query->page_size) &&
            source_load(&query->file, index * query->page_size, query->page_size, ret) == READ_OK;
 }
 
-static bool set_page_size(struct query *query, uint32_t size)
+static bool set_page_size(struct rpm_query *query, uint32_t size)
 {
     if (size < 512 || size > 65536)
         return false;
@@ -130,7 +130,8 @@ static bool set_page_size(struct query *query, uint32_t size)
 }
 
 /* Both paged forms keep a long value in a chain of pages; only the page header differs. */
-static bool read_chain(struct query *query, bool sqlite, uint32_t next, uint8_t *to, size_t size)
+static bool read_chain(struct rpm_query *query, bool sqlite, uint32_t next, uint8_t *to,
+                       size_t size)
 {
     enum {
         BDB_NEXT = 16,
@@ -164,7 +165,7 @@ static uint64_t sqlite_number(struct cursor *c)
 }
 
 /* A row of Packages is its key, which takes no room, and the header. */
-static bool sqlite_try_row(struct query *query, struct cursor cell)
+static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
 {
     uint64_t size = sqlite_number(&cell);
     sqlite_number(&cell); /* key */
@@ -190,7 +191,7 @@ static bool sqlite_try_row(struct query *query, struct cursor cell)
     return found;
 }
 
-static bool sqlite_walk(struct query *query, uint32_t number, unsigned depth)
+static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth)
 {
     enum {
         INTERIOR = 5,
@@ -219,13 +220,13 @@ static bool sqlite_walk(struct query *query, uint32_t number, unsigned depth)
 }
 
 /* rpm creates Packages before any other table, which puts its root on page 2. */
-static bool sqlite_find(struct query *query, struct cursor start)
+static bool sqlite_find(struct rpm_query *query, struct cursor start)
 {
     uint32_t size = big_endian(&start, 2);
     return set_page_size(query, size == 1 ? 65536 : size) && sqlite_walk(query, 2, 0);
 }
 
-static bool bdb_try_item(struct query *query, struct cursor item)
+static bool bdb_try_item(struct rpm_query *query, struct cursor item)
 {
     enum {
         ITEM_ON_OTHER_PAGES = 3,
@@ -243,7 +244,7 @@ static bool bdb_try_item(struct query *query, struct cursor item)
     return found;
 }
 
-static bool bdb_find(struct query *query, struct cursor start)
+static bool bdb_find(struct rpm_query *query, struct cursor start)
 {
     enum {
         OLD_HASH_PAGE = 2,
@@ -271,7 +272,7 @@ static bool bdb_find(struct query *query, struct cursor start)
 }
 
 /* Slots at the start of the file say where each header lies, in blocks. */
-static bool ndb_find(struct query *query, struct cursor start)
+static bool ndb_find(struct rpm_query *query, struct cursor start)
 {
     enum {
         SLOT_PAGE_SIZE = 4096,
@@ -298,7 +299,7 @@ static bool ndb_find(struct query *query, struct cursor start)
     return found;
 }
 
-static bool find_in_file(struct query *query)
+static bool find_in_file(struct rpm_query *query)
 {
     enum {
         BDB_HASH_MAGIC = 0x061561,
@@ -324,7 +325,7 @@ bool rpm_find(const char *root, const char *path, struct package *ret)
         "var/lib/rpm/Packages.db",
         "var/lib/rpm/Packages",
     };
-    struct query query = {.path = path, .ret = ret};
+    struct rpm_query query = {.path = path, .ret = ret};
     for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
         char *name = string_printf("%s/%s", root, databases[i]);
         bool opened = name && source_open(name, &query.file);

@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct source source = source_of_memory(copy, size);
     struct file_visitor visitor = listing_visitor(&(bool){false});
     struct input_file *archive = input_file_create("k-1.0-py3-none-any.whl", INPUT_NAMED);
-    struct input_file *files = bundle_read(archive, &source, &visitor, NULL, NULL);
+    struct input_file *files = archive_examine(archive, &source, &visitor, NULL, NULL);
     for (struct input_file *next; files; files = next) {
         next = files->next;
         assert(files->result || files->why);

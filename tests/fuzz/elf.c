@@ -8,7 +8,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *path = exercise_host_file(bytes, size);
-    free(dynamic_string(path, DT_NEEDED, "libcudart.so.12"));
+    free(elf_dynamic_string(path, DT_NEEDED, "libcudart.so.12"));
     struct program program;
     program_init(path, &program);
     touch_string(program.loader);

@@ -76,29 +76,29 @@ static void make_tree(const char *input)
 static void read_on_disk(void)
 {
     struct package alone, among;
-    struct records records = {0};
-    records_want(&records, library);
-    assert(package_of_file(library, &alone) && records_find_on_disk(&records, library, &among));
+    struct owner_index index = {0};
+    owner_index_want(&index, library);
+    assert(package_of_file(library, &alone) && owner_index_find_on_disk(&index, library, &among));
     assert(alone.manager == among.manager && strcmp(alone.name, among.name) == 0);
     assert(strlen(alone.version) < sizeof alone.version &&
            strlen(alone.build) < sizeof alone.build);
-    records_deinit(&records);
+    owner_index_deinit(&index);
 }
 
 static void read_in_memory(const char *text)
 {
     struct package package;
-    struct records records = {0};
-    records_want(&records, LIBRARY);
+    struct owner_index index = {0};
+    owner_index_want(&index, LIBRARY);
     for (size_t i = 0; i < RECORD_COUNT; i++) {
         package_of_metadata(record_paths[i], text, &package);
-        if (records_is_record(record_paths[i]))
-            records_add(&records, record_paths[i], text);
+        if (owner_index_reads(record_paths[i]))
+            owner_index_add_file(&index, record_paths[i], text);
     }
-    if (records_is_record(text))
-        records_add(&records, text, LIBRARY "\n\"" LIBRARY "\"");
-    records_find(&records, LIBRARY, &package);
-    records_deinit(&records);
+    if (owner_index_reads(text))
+        owner_index_add_file(&index, text, LIBRARY "\n\"" LIBRARY "\"");
+    owner_index_find_in_added(&index, LIBRARY, &package);
+    owner_index_deinit(&index);
     package_of_name(text, &package);
 }
 

@@ -160,8 +160,9 @@ static enum read_result search(size_t *units_ret)
 {
     struct source source = source_of_memory(file.data, file.size);
     *units_ret = 0;
-    uint64_t work = search_allowance(source.size);
-    return search_units(&source, (struct search_for){true, true}, &work, count_sound, units_ret);
+    uint64_t work = embedded_work_limit(source.size);
+    return embedded_find_units(&source, (struct embedded_kinds){true, true}, &work, count_sound,
+                               units_ret);
 }
 
 START_TEST(test_each_form_is_found_once_around_the_end_of_a_chunk)
@@ -202,15 +203,15 @@ START_TEST(test_endless_false_starts_are_refused)
 }
 END_TEST
 
-START_TEST(test_what_names_claim)
+START_TEST(test_types_by_name)
 {
-    ck_assert_int_eq(filetype_claim("a/libk.so.12.1"), CLAIM_HOST);
-    ck_assert_int_eq(filetype_claim("K.DLL"), CLAIM_HOST);
-    ck_assert_int_eq(filetype_claim("libk.so.1-gdb.py"), CLAIM_TEXT);
-    ck_assert_int_eq(filetype_claim("ld.so.conf"), CLAIM_NONE);
-    ck_assert_int_eq(filetype_claim("a.so/README"), CLAIM_NONE);
-    ck_assert_int_eq(filetype_claim("k.cubin"), CLAIM_DEVICE);
-    ck_assert_int_eq(filetype_claim("k-1-0.tar.bz2"), CLAIM_PACKAGE);
+    ck_assert_int_eq(filetype_by_name("a/libk.so.12.1"), BY_NAME_HOST);
+    ck_assert_int_eq(filetype_by_name("K.DLL"), BY_NAME_HOST);
+    ck_assert_int_eq(filetype_by_name("libk.so.1-gdb.py"), BY_NAME_TEXT);
+    ck_assert_int_eq(filetype_by_name("ld.so.conf"), BY_NAME_NONE);
+    ck_assert_int_eq(filetype_by_name("a.so/README"), BY_NAME_NONE);
+    ck_assert_int_eq(filetype_by_name("k.cubin"), BY_NAME_DEVICE);
+    ck_assert_int_eq(filetype_by_name("k-1-0.tar.bz2"), BY_NAME_PACKAGE);
 }
 END_TEST
 
@@ -221,5 +222,5 @@ UNIT_SUITE(host_files)
     tcase_add_loop_test(tcase, test_each_form_is_found_once_around_the_end_of_a_chunk, 0, 6);
     tcase_add_test(tcase, test_marks_alone_are_no_units);
     tcase_add_test(tcase, test_endless_false_starts_are_refused);
-    tcase_add_test(tcase, test_what_names_claim);
+    tcase_add_test(tcase, test_types_by_name);
 }

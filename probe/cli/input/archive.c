@@ -11,52 +11,55 @@ enum {
 };
 
 /* One archive with the archives that are its parts, such as the two in a conda package. */
-struct shelf {
+struct archive_state {
     const struct file_visitor *visitor;
-    struct stream_account *account;
+    struct archive_budget *budget;
     const char *path;
     struct input_file *files;
     struct package package;
     bool has_package;
-    struct layers layers;
+    struct oci_layers layers;
 };
 
-static struct input_file *read_archive(struct stream *stream, const char *path,
+static struct input_file *read_archive(struct archive_reader *reader, const char *path,
                                        const struct file_visitor *visitor,
-                                       struct stream_account *account);
+                                       struct archive_budget *budget);
 
 /* The member's finding, or NULL if nothing is to be said of it. */
-static struct input_file *examine_member(struct stream *stream, const struct shelf *shelf,
-                                         const char *name, enum input_origin origin)
+static struct input_file *examine_member(struct archive_reader *reader,
+                                         const struct archive_state *state, const char *name,
+                                         enum input_origin origin)
 {
     char *whole = or_exit(
-        string_printf("%s!%s%s", shelf->path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
-    struct input_file *input_file = input_file_create(whole, origin);
+        string_printf("%s!%s%s", state->path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
+    struct input_file *file = input_file_create(whole, origin);
     free(whole);
     struct source copy;
-    if (input_file_is_candidate(input_file, stream_head(stream)) && stream_spool(stream, &copy))
-        input_file_examine(input_file, &copy, shelf->visitor);
-    if (input_file->result || input_file->error)
-        return input_file;
-    input_file_destroy(input_file, shelf->visitor);
+    if (input_file_is_candidate(file, archive_reader_head(reader)) &&
+        archive_reader_extract(reader, &copy))
+        input_file_examine(file, &copy, state->visitor);
+    if (file->result || file->error)
+        return file;
+    input_file_destroy(file, state->visitor);
     return NULL;
 }
 
-static void read_layer(struct stream *parent, struct shelf *shelf, const char *name)
+static void read_layer(struct archive_reader *parent, struct archive_state *state, const char *name)
 {
-    struct layer *layer = layers_add(&shelf->layers, name);
-    struct stream *stream = stream_create_nested(parent);
-    for (struct member member; stream_next(stream, &member);) {
-        struct layer_entry *entry = layer_add(layer, &member);
-        enum claim claim = filetype_claim(member.name);
-        if (!entry || member.kind != MEMBER_FILE || claim == CLAIM_TEXT || claim == CLAIM_PACKAGE)
+    struct oci_blob *layer = oci_layers_add_layer(&state->layers, name);
+    struct archive_reader *reader = archive_reader_create_nested(parent);
+    for (struct archive_member member; archive_reader_next(reader, &member);) {
+        struct oci_entry *entry = oci_layers_add_entry(layer, &member);
+        enum type_by_name by_name = filetype_by_name(member.name);
+        if (!entry || member.kind != ARCHIVE_MEMBER_FILE || by_name == BY_NAME_TEXT ||
+            by_name == BY_NAME_PACKAGE)
             continue;
-        if (layers_want_record(&shelf->layers, &member))
-            entry->record = stream_text(stream, TEXT_LIMIT);
+        if (oci_layers_want_record(&state->layers, &member))
+            entry->record = archive_reader_text(reader, TEXT_LIMIT);
         else
-            entry->input_file = examine_member(stream, shelf, member.name, INPUT_IN_CONTAINER);
+            entry->file = examine_member(reader, state, member.name, INPUT_IN_CONTAINER);
     }
-    stream_destroy(stream);
+    archive_reader_destroy(reader);
 }
 
 /* The names that OCI layouts, Docker and Podman give to layers and manifests. */
@@ -75,38 +78,41 @@ static bool is_empty_tar(struct cursor head)
 }
 
 /* False if the member is no part of a container image. */
-static bool read_image_part(struct stream *stream, struct shelf *shelf, const struct member *member)
+static bool read_image_part(struct archive_reader *reader, struct archive_state *state,
+                            const struct archive_member *member)
 {
     bool root =
         strcmp(member->name, "manifest.json") == 0 || strcmp(member->name, "index.json") == 0;
     if (!root && !is_blob(member->name))
         return false;
-    if (member->kind != MEMBER_FILE) {
-        layers_add_alias(&shelf->layers, member);
+    if (member->kind != ARCHIVE_MEMBER_FILE) {
+        oci_layers_add_alias(&state->layers, member);
         return true;
     }
-    struct cursor head = stream_head(stream);
+    struct cursor head = archive_reader_head(reader);
     if (filetype_of_head(head) == FILE_TAR)
-        read_layer(stream, shelf, member->name);
+        read_layer(reader, state, member->name);
     else if (is_empty_tar(head))
-        layers_add(&shelf->layers, member->name);
+        oci_layers_add_layer(&state->layers, member->name);
     else if (root || cursor_accept(&head, "{"))
-        layers_add_document(&shelf->layers, member->name, stream_text(stream, TEXT_LIMIT));
+        oci_layers_add_document(&state->layers, member->name,
+                                archive_reader_text(reader, TEXT_LIMIT));
     else
         return false;
     return true;
 }
 
-static void read_metadata(struct stream *stream, struct shelf *shelf, const char *name)
+static void read_metadata(struct archive_reader *reader, struct archive_state *state,
+                          const char *name)
 {
-    char *text = stream_text(stream, TEXT_LIMIT);
+    char *text = archive_reader_text(reader, TEXT_LIMIT);
     struct package package = {0};
     if (text && package_of_metadata(name, text, &package)) {
         /* Only a wheel's file name has its platform. */
-        if (!*package.build && shelf->has_package)
-            memcpy(package.build, shelf->package.build, sizeof package.build);
-        shelf->package = package;
-        shelf->has_package = true;
+        if (!*package.build && state->has_package)
+            memcpy(package.build, state->package.build, sizeof package.build);
+        state->package = package;
+        state->has_package = true;
     }
     free(text);
 }
@@ -123,71 +129,71 @@ static bool is_conda_part(const char *name)
            string_ends(name, ".tar.zst");
 }
 
-static void read_inner_package(struct stream *stream, struct shelf *shelf, const char *name)
+static void read_inner_package(struct archive_reader *reader, struct archive_state *state,
+                               const char *name)
 {
     struct source copy;
-    if (!stream_spool(stream, &copy))
+    if (!archive_reader_extract(reader, &copy))
         return;
-    char *path = or_exit(string_printf("%s!%s", shelf->path, name));
-    struct stream *inner = stream_create(&copy, stream, shelf->account);
-    struct input_file *files = read_archive(inner, path, shelf->visitor, shelf->account);
-    DL_CONCAT(shelf->files, files);
-    stream_destroy(inner);
+    char *path = or_exit(string_printf("%s!%s", state->path, name));
+    struct archive_reader *inner = archive_reader_create(&copy, reader, state->budget);
+    struct input_file *files = read_archive(inner, path, state->visitor, state->budget);
+    DL_CONCAT(state->files, files);
+    archive_reader_destroy(inner);
     free(path);
 }
 
-static void read_members(struct stream *stream, struct shelf *shelf)
+static void read_members(struct archive_reader *reader, struct archive_state *state)
 {
-    for (struct member member; stream_next(stream, &member);) {
-        enum claim claim = filetype_claim(member.name);
-        if (claim == CLAIM_TEXT || read_image_part(stream, shelf, &member) ||
-            member.kind != MEMBER_FILE)
+    for (struct archive_member member; archive_reader_next(reader, &member);) {
+        enum type_by_name by_name = filetype_by_name(member.name);
+        if (by_name == BY_NAME_TEXT || read_image_part(reader, state, &member) ||
+            member.kind != ARCHIVE_MEMBER_FILE)
             continue;
-        enum filetype type = filetype_of_head(stream_head(stream));
+        enum filetype type = filetype_of_head(archive_reader_head(reader));
         if (is_metadata(member.name)) {
-            read_metadata(stream, shelf, member.name);
+            read_metadata(reader, state, member.name);
         } else if (is_conda_part(member.name)) {
-            struct stream *part = stream_create_nested(stream);
-            read_members(part, shelf);
-            stream_destroy(part);
-        } else if (claim == CLAIM_PACKAGE && (type == FILE_ZIP || type == FILE_TAR)) {
-            read_inner_package(stream, shelf, member.name);
+            struct archive_reader *part = archive_reader_create_nested(reader);
+            read_members(part, state);
+            archive_reader_destroy(part);
+        } else if (by_name == BY_NAME_PACKAGE && (type == FILE_ZIP || type == FILE_TAR)) {
+            read_inner_package(reader, state, member.name);
         } else {
-            struct input_file *input_file =
-                examine_member(stream, shelf, member.name, INPUT_IN_PACKAGE);
-            if (input_file)
-                DL_APPEND(shelf->files, input_file);
+            struct input_file *file = examine_member(reader, state, member.name, INPUT_IN_PACKAGE);
+            if (file)
+                DL_APPEND(state->files, file);
         }
     }
 }
 
-static struct input_file *read_archive(struct stream *stream, const char *path,
+static struct input_file *read_archive(struct archive_reader *reader, const char *path,
                                        const struct file_visitor *visitor,
-                                       struct stream_account *account)
+                                       struct archive_budget *budget)
 {
-    struct shelf shelf = {.visitor = visitor, .account = account, .path = path};
+    struct archive_state state = {.visitor = visitor, .budget = budget, .path = path};
     const char *inner = strrchr(path, '!');
-    shelf.has_package = package_of_name(inner ? inner + 1 : path, &shelf.package);
-    read_members(stream, &shelf);
-    struct input_file *input_file;
-    DL_FOREACH(shelf.files, input_file) {
-        if (shelf.has_package && !input_file->package)
-            input_file_set_package(input_file, &shelf.package);
+    state.has_package = package_of_name(inner ? inner + 1 : path, &state.package);
+    read_members(reader, &state);
+    struct input_file *file;
+    DL_FOREACH(state.files, file) {
+        if (state.has_package && !file->package)
+            input_file_set_package(file, &state.package);
     }
-    input_file = layers_flatten(&shelf.layers, path, account->archive);
-    DL_CONCAT(shelf.files, input_file);
-    layers_deinit(&shelf.layers, visitor);
-    return shelf.files;
+    file = oci_layers_flatten(&state.layers, path, budget->archive);
+    DL_CONCAT(state.files, file);
+    oci_layers_deinit(&state.layers, visitor);
+    return state.files;
 }
 
-struct input_file *bundle_read(struct input_file *archive, const struct source *source,
-                               const struct file_visitor *visitor,
-                               void (*advance)(void *context, uint64_t bytes), void *context)
+struct input_file *archive_examine(struct input_file *archive, const struct source *source,
+                                   const struct file_visitor *visitor,
+                                   void (*advance)(void *context, uint64_t bytes), void *context)
 {
-    struct stream_account account = {
+    struct archive_budget budget = {
         .archive = archive, .size = source->size, .advance = advance, .context = context};
-    struct stream *stream = stream_create(source, NULL, &account);
-    struct input_file *files = read_archive(stream, archive->path, visitor, &account);
-    stream_destroy(stream);
+    struct archive_reader *reader = archive_reader_create(source, NULL, &budget);
+    struct input_file *files = read_archive(reader, archive->path, visitor, &budget);
+    archive_reader_destroy(reader);
     return files;
 }

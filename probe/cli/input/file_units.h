@@ -19,7 +19,7 @@ struct file_unit {
     unsigned span;               /* how many GPU generations its cubins cover */
     enum keeping keep;           /* for file_units_detach */
     /* Unpacking is the whole cost, so what it showed is remembered. */
-    bool asked;
+    bool has_kernels_known;
     enum answer has_kernels;
     uint64_t inspected;
 };
@@ -34,15 +34,15 @@ struct file_units {
 };
 
 void file_units_init(const struct source *file, struct file_units *ret);
-void file_units_deinit(struct file_units *contents);
+void file_units_deinit(struct file_units *list);
 
 /* Adds the units of those parts of `scope` that have not been read yet. */
-void file_units_read(struct file_units *contents, unsigned scope);
+void file_units_read(struct file_units *list, unsigned scope);
 
 /* Frees every unit that is not to be kept, and makes the others independent of the file. */
-void file_units_detach(struct file_units *contents);
+void file_units_detach(struct file_units *list);
 
 /* True also if it cannot be told. */
-bool file_unit_has_kernels(struct file_unit *file_unit);
+bool file_unit_has_kernels(struct file_unit *entry);
 
-void file_unit_inspect(struct file_unit *file_unit, const struct image *image);
+void file_unit_inspect(struct file_unit *entry, const struct image *image);

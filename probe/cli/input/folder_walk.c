@@ -11,34 +11,34 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-struct walk_seen {
+struct seen_inode {
     uint64_t identity[2];
-    size_t round;
+    size_t root_number;
     UT_hash_handle hh;
 };
 
-struct pending {
+struct pending_path {
     char *path;
-    struct pending *prev, *next;
+    struct pending_path *prev, *next;
 };
 
-struct descent {
+struct folder_queue {
     struct folder_walk *walk;
-    walk_visitor *visit;
+    folder_walk_visitor *visit;
     void *context;
     /* Links wait until all else is done, so that a file is reported by its own name. */
-    struct pending *folders, *links;
+    struct pending_path *folders, *links;
     size_t entries;
 };
 
 static bool is_new(struct folder_walk *walk, const struct stat *status)
 {
-    struct walk_seen *seen = NEW_OR_EXIT(struct walk_seen), *known;
+    struct seen_inode *seen = NEW_OR_EXIT(struct seen_inode), *known;
     seen->identity[0] = status->st_dev;
     seen->identity[1] = status->st_ino;
     HASH_FIND(hh, walk->seen, seen->identity, sizeof seen->identity, known);
-    seen->round = walk->round;
-    walk->overlapped |= known && known->round != walk->round;
+    seen->root_number = walk->root_number;
+    walk->overlapped |= known && known->root_number != walk->root_number;
     if (known)
         free(seen);
     else
@@ -46,28 +46,28 @@ static bool is_new(struct folder_walk *walk, const struct stat *status)
     return !known;
 }
 
-static void postpone(struct pending **list, const char *path)
+static void enqueue(struct pending_path **list, const char *path)
 {
-    struct pending *pending = NEW_OR_EXIT(struct pending);
+    struct pending_path *pending = NEW_OR_EXIT(struct pending_path);
     pending->path = or_exit(strdup(path));
     DL_APPEND(*list, pending);
 }
 
-static void meet(struct descent *descent, const char *path, const struct stat *status)
+static void visit_entry(struct folder_queue *queue, const char *path, const struct stat *status)
 {
     if (S_ISLNK(status->st_mode))
-        postpone(&descent->links, path);
-    else if (S_ISDIR(status->st_mode) && is_new(descent->walk, status))
-        postpone(&descent->folders, path);
-    else if (S_ISREG(status->st_mode) && filetype_claim(path) != CLAIM_TEXT &&
-             is_new(descent->walk, status))
-        descent->visit(descent->context, path, (uint64_t)status->st_size, 0);
+        enqueue(&queue->links, path);
+    else if (S_ISDIR(status->st_mode) && is_new(queue->walk, status))
+        enqueue(&queue->folders, path);
+    else if (S_ISREG(status->st_mode) && filetype_by_name(path) != BY_NAME_TEXT &&
+             is_new(queue->walk, status))
+        queue->visit(queue->context, path, (uint64_t)status->st_size, 0);
 }
 
-static int is_worth_meeting(const struct dirent *entry)
+static int is_wanted_entry(const struct dirent *entry)
 {
     if (entry->d_type == DT_REG)
-        return filetype_claim(entry->d_name) != CLAIM_TEXT;
+        return filetype_by_name(entry->d_name) != BY_NAME_TEXT;
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
@@ -78,30 +78,30 @@ static bool is_kernel_folder(const char *path)
            (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
-static void read_folder(struct descent *descent, const char *folder)
+static void read_folder(struct folder_queue *queue, const char *folder)
 {
     if (is_kernel_folder(folder))
         return;
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_worth_meeting, alphasort);
+    int count = scandir(folder, &entries, is_wanted_entry, alphasort);
     if (count < 0)
-        descent->visit(descent->context, folder, 0, errno);
+        queue->visit(queue->context, folder, 0, errno);
     const char *slash = string_ends(folder, "/") ? "" : "/";
     for (int i = 0; i < count; i++) {
         char *path = or_exit(string_printf("%s%s%s", folder, slash, entries[i]->d_name));
         struct stat status;
         if (lstat(path, &status) == 0)
-            meet(descent, path, &status);
+            visit_entry(queue, path, &status);
         else if (errno != ENOENT)
-            descent->visit(descent->context, path, 0, errno);
+            queue->visit(queue->context, path, 0, errno);
         free(path);
         free(entries[i]);
-        descent->entries++;
+        queue->entries++;
     }
     free(entries);
 }
 
-static bool leads_back_up(const char *link)
+static bool points_to_ancestor(const char *link)
 {
     char *folder = or_exit(path_folder(link));
     char *here = realpath(folder, NULL), *there = realpath(link, NULL);
@@ -113,36 +113,37 @@ static bool leads_back_up(const char *link)
     return up;
 }
 
-static void follow_link(struct descent *descent, const char *link)
+static void follow_link(struct folder_queue *queue, const char *link)
 {
     struct stat status;
     if (stat(link, &status) != 0) {
         if (errno == EACCES)
-            descent->visit(descent->context, link, 0, errno);
-    } else if (!S_ISDIR(status.st_mode) || !leads_back_up(link)) {
-        meet(descent, link, &status);
+            queue->visit(queue->context, link, 0, errno);
+    } else if (!S_ISDIR(status.st_mode) || !points_to_ancestor(link)) {
+        visit_entry(queue, link, &status);
     }
 }
 
-bool folder_walk(struct folder_walk *walk, const char *root, walk_visitor *visit, void *context)
+bool folder_walk(struct folder_walk *walk, const char *root, folder_walk_visitor *visit,
+                 void *context)
 {
-    struct descent descent = {.walk = walk, .visit = visit, .context = context};
-    walk->round++;
+    struct folder_queue queue = {.walk = walk, .visit = visit, .context = context};
+    walk->root_number++;
     walk->overlapped = false;
     struct stat status;
     if (stat(root, &status) == 0)
-        meet(&descent, root, &status);
-    while (descent.folders || descent.links) {
-        bool folder = descent.folders;
-        struct pending **list = folder ? &descent.folders : &descent.links;
-        struct pending *next = *list;
+        visit_entry(&queue, root, &status);
+    while (queue.folders || queue.links) {
+        bool folder = queue.folders;
+        struct pending_path **list = folder ? &queue.folders : &queue.links;
+        struct pending_path *next = *list;
         DL_DELETE(*list, next);
-        if (descent.entries <= INPUT_ENTRY_LIMIT)
-            (folder ? read_folder : follow_link)(&descent, next->path);
+        if (queue.entries <= INPUT_ENTRY_LIMIT)
+            (folder ? read_folder : follow_link)(&queue, next->path);
         free(next->path);
         free(next);
     }
-    if (descent.entries > INPUT_ENTRY_LIMIT)
+    if (queue.entries > INPUT_ENTRY_LIMIT)
         visit(context, root, 0, E2BIG);
     return !walk->overlapped;
 }

@@ -7,14 +7,15 @@
 
 /* What has been met so far, so that overlapping folders give each file once. Zero is empty. */
 struct folder_walk {
-    struct walk_seen *seen;
-    size_t round;
+    struct seen_inode *seen;
+    size_t root_number;
     bool overlapped;
 };
 
 /* `error` is 0, or the errno with which `path` could not be read; E2BIG past the entry limit. */
-typedef void walk_visitor(void *context, const char *path, uint64_t size, int error);
+typedef void folder_walk_visitor(void *context, const char *path, uint64_t size, int error);
 
 /* Leaves out files whose names claim that they are text. False if an earlier walk took any part. */
-bool folder_walk(struct folder_walk *walk, const char *root, walk_visitor *visit, void *context);
+bool folder_walk(struct folder_walk *walk, const char *root, folder_walk_visitor *visit,
+                 void *context);
 void folder_walk_deinit(struct folder_walk *walk);

@@ -8,100 +8,99 @@
 
 struct input_file *input_file_create(const char *path, enum input_origin origin)
 {
-    struct input_file *input_file = NEW_OR_EXIT(struct input_file);
-    input_file->path = or_exit(strdup(path));
-    input_file->origin = origin;
-    return input_file;
+    struct input_file *file = NEW_OR_EXIT(struct input_file);
+    file->path = or_exit(strdup(path));
+    file->origin = origin;
+    return file;
 }
 
-void input_file_destroy(struct input_file *input_file, const struct file_visitor *visitor)
+void input_file_destroy(struct input_file *file, const struct file_visitor *visitor)
 {
-    if (input_file->result)
-        visitor->discard(visitor->context, input_file->result);
-    free(input_file->package);
-    free(input_file->why);
-    free(input_file->path);
-    free(input_file);
+    if (file->result)
+        visitor->discard(visitor->context, file->result);
+    free(file->package);
+    free(file->why);
+    free(file->path);
+    free(file);
 }
 
-void input_file_fail(struct input_file *input_file, enum input_error error, const char *format, ...)
+void input_file_fail(struct input_file *file, enum input_error error, const char *format, ...)
 {
-    if (input_file->error)
+    if (file->error)
         return;
-    input_file->error = error;
+    file->error = error;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&input_file->why, format, arguments) < 0)
+    if (vasprintf(&file->why, format, arguments) < 0)
         exit_out_of_memory();
     va_end(arguments);
 }
 
-void input_file_note_read(struct input_file *input_file, enum read_result result, const char *why)
+void input_file_note_read(struct input_file *file, enum read_result result, const char *why)
 {
     if (result != READ_OK)
-        input_file_fail(input_file, result == READ_DAMAGED ? INPUT_DAMAGED : INPUT_UNREADABLE, "%s",
-                        why);
+        input_file_fail(file, result == READ_DAMAGED ? INPUT_DAMAGED : INPUT_UNREADABLE, "%s", why);
 }
 
-void input_file_set_package(struct input_file *input_file, const struct package *package)
+void input_file_set_package(struct input_file *file, const struct package *package)
 {
-    if (!input_file->package)
-        input_file->package = NEW_OR_EXIT(struct package);
-    *input_file->package = *package;
+    if (!file->package)
+        file->package = NEW_OR_EXIT(struct package);
+    *file->package = *package;
 }
 
-const char *input_file_name(const struct input_file *input_file)
+const char *input_file_name(const struct input_file *file)
 {
-    const char *name = input_file->path;
+    const char *name = file->path;
     for (const char *at = name; *at; at++) {
-        if (*at == '/' || (*at == '!' && input_file->origin >= INPUT_IN_PACKAGE))
+        if (*at == '/' || (*at == '!' && file->origin >= INPUT_IN_PACKAGE))
             name = at + 1;
     }
     return name;
 }
 
-bool input_file_is_candidate(const struct input_file *input_file, struct cursor head)
+bool input_file_is_candidate(const struct input_file *file, struct cursor head)
 {
     enum filetype type = filetype_of_head(head);
-    enum claim claim = filetype_claim(input_file->path);
-    return type == FILE_HOST || type == FILE_DEVICE || input_file->origin == INPUT_NAMED ||
-           claim == CLAIM_PTX || (type == FILE_OTHER && filetype_is_wreck(claim, head));
+    enum type_by_name by_name = filetype_by_name(file->path);
+    return type == FILE_HOST || type == FILE_DEVICE || file->origin == INPUT_NAMED ||
+           by_name == BY_NAME_PTX || (type == FILE_OTHER && filetype_is_damaged(by_name, head));
 }
 
-static void examine_other(struct input_file *input_file, const struct source *file,
+static void examine_other(struct input_file *file, const struct source *source,
                           const struct file_visitor *visitor)
 {
     uint8_t buffer[FILETYPE_HEAD_SIZE];
-    struct cursor head = source_peek_most(file, 0, sizeof buffer, buffer);
-    enum claim claim = filetype_claim(input_file->path);
-    bool wreck = filetype_is_wreck(claim, head);
-    bool named = input_file->origin == INPUT_NAMED;
-    bool claims_device = claim == CLAIM_DEVICE || claim == CLAIM_PTX;
+    struct cursor head = source_peek_most(source, 0, sizeof buffer, buffer);
+    enum type_by_name by_name = filetype_by_name(file->path);
+    bool damaged = filetype_is_damaged(by_name, head);
+    bool named = file->origin == INPUT_NAMED;
+    bool has_device_name = by_name == BY_NAME_DEVICE || by_name == BY_NAME_PTX;
     bool is_placeholder = head.size == 0 || cursor_accept(&head, "version https");
     /* PTX may begin with a longer banner than the head holds. */
     struct unit unit;
-    enum read_result result = unit_init(file, &unit);
+    enum read_result result = unit_init(source, &unit);
     if (result == READ_OK)
-        visitor->examine(visitor->context, input_file, file);
+        visitor->examine(visitor->context, file, source);
     else if (result == READ_FAILED)
-        input_file_fail(input_file, INPUT_UNREADABLE, "reading it failed");
-    else if ((wreck || named) && (claims_device || (wreck && is_placeholder)))
-        input_file_fail(input_file, INPUT_DAMAGED, "%s", unit.damage);
-    else if (wreck)
-        input_file_fail(input_file, INPUT_DAMAGED, "it does not begin as a file of its kind does");
+        input_file_fail(file, INPUT_UNREADABLE, "reading it failed");
+    else if ((damaged || named) && (has_device_name || (damaged && is_placeholder)))
+        input_file_fail(file, INPUT_DAMAGED, "%s", unit.damage);
+    else if (damaged)
+        input_file_fail(file, INPUT_DAMAGED, "it does not begin as a file of its kind does");
     else if (named)
-        input_file_fail(input_file, INPUT_UNREADABLE,
+        input_file_fail(file, INPUT_UNREADABLE,
                         "it is not a program, a library, device code or an archive of those");
     unit_deinit(&unit);
 }
 
-void input_file_examine(struct input_file *input_file, const struct source *file,
+void input_file_examine(struct input_file *file, const struct source *source,
                         const struct file_visitor *visitor)
 {
-    enum filetype type = filetype_of_source(file);
+    enum filetype type = filetype_of_source(source);
     if (type == FILE_DEVICE ||
-        (type == FILE_HOST && filetype_claim(input_file->path) != CLAIM_DEVICE))
-        visitor->examine(visitor->context, input_file, file);
+        (type == FILE_HOST && filetype_by_name(file->path) != BY_NAME_DEVICE))
+        visitor->examine(visitor->context, file, source);
     else
-        examine_other(input_file, file, visitor);
+        examine_other(file, source, visitor);
 }

@@ -33,9 +33,9 @@ struct input_file {
 
 /* Its functions are called from several threads at once. */
 struct file_visitor {
-    /* Sets `input_file->result`, or calls input_file_fail, or neither. `file` ends with the call.
+    /* Sets `file->result`, or calls input_file_fail, or neither. `source` ends with the call.
      */
-    void (*examine)(void *context, struct input_file *input_file, const struct source *file);
+    void (*examine)(void *context, struct input_file *file, const struct source *source);
     void (*discard)(void *context, void *result);
     /* Hears of each further `bytes` that are read, of `total` on disk. May be NULL. */
     void (*advance)(void *context, uint64_t bytes, uint64_t total);
@@ -43,23 +43,23 @@ struct file_visitor {
 };
 
 struct input_file *input_file_create(const char *path, enum input_origin origin);
-void input_file_destroy(struct input_file *input_file, const struct file_visitor *visitor);
+void input_file_destroy(struct input_file *file, const struct file_visitor *visitor);
 
 /* Only the first trouble counts. */
 __attribute__((format(printf, 3, 4))) void
-input_file_fail(struct input_file *input_file, enum input_error error, const char *format, ...);
+input_file_fail(struct input_file *file, enum input_error error, const char *format, ...);
 
 /* input_file_fail for anything but READ_OK. */
-void input_file_note_read(struct input_file *input_file, enum read_result result, const char *why);
+void input_file_note_read(struct input_file *file, enum read_result result, const char *why);
 
-void input_file_set_package(struct input_file *input_file, const struct package *package);
+void input_file_set_package(struct input_file *file, const struct package *package);
 
 /* The last part of the path. */
-const char *input_file_name(const struct input_file *input_file);
+const char *input_file_name(const struct input_file *file);
 
 /* Whether a file that is no archive is worth handing to the examiner. */
-bool input_file_is_candidate(const struct input_file *input_file, struct cursor head);
+bool input_file_is_candidate(const struct input_file *file, struct cursor head);
 
 /* Hands a candidate to the examiner, or says why it is not what its name claims. */
-void input_file_examine(struct input_file *input_file, const struct source *file,
+void input_file_examine(struct input_file *file, const struct source *source,
                         const struct file_visitor *visitor);

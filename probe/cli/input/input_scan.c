@@ -15,7 +15,7 @@
 /* Beyond this the disk is the limit, and each thread holds an unpacked image. */
 #define THREAD_LIMIT 8
 
-struct job {
+struct input_job {
     struct input_file *file;
     uint64_t size;
     bool folder;                /* stands for a folder in which nothing may be found */
@@ -23,22 +23,22 @@ struct job {
     struct input_file *members; /* of an archive */
 };
 
-struct work {
+struct input_queue {
     const struct file_visitor *visitor;
-    struct job *jobs;
+    struct input_job *jobs;
     size_t count, input;
     uint64_t total;
     atomic_size_t next;
 };
 
-static struct job *add_job(struct work *work, const char *path, enum input_origin origin,
-                           uint64_t size)
+static struct input_job *add_job(struct input_queue *queue, const char *path,
+                                 enum input_origin origin, uint64_t size)
 {
-    GROW_OR_EXIT(work->jobs, work->count);
-    struct job *job = &work->jobs[work->count++];
-    *job = (struct job){.file = input_file_create(path, origin), .size = size};
-    job->file->input = work->input;
-    work->total += size;
+    GROW_OR_EXIT(queue->jobs, queue->count);
+    struct input_job *job = &queue->jobs[queue->count++];
+    *job = (struct input_job){.file = input_file_create(path, origin), .size = size};
+    job->file->input = queue->input;
+    queue->total += size;
     return job;
 }
 
@@ -55,67 +55,69 @@ static void fail_with(struct input_file *file, int error)
 
 static void add_walked(void *context, const char *path, uint64_t size, int error)
 {
-    struct job *job = add_job(context, path, INPUT_IN_FOLDER, size);
+    struct input_job *job = add_job(context, path, INPUT_IN_FOLDER, size);
     if (error)
         fail_with(job->file, error);
 }
 
-static void add_input(struct work *work, struct folder_walk *walk, const char *path)
+static void add_input(struct input_queue *queue, struct folder_walk *walk, const char *path)
 {
     struct stat status = {0};
     int error = stat(path, &status) == 0 ? 0 : errno;
     bool regular = S_ISREG(status.st_mode);
-    struct job *job = add_job(work, path, INPUT_NAMED, regular ? (uint64_t)status.st_size : 0);
+    struct input_job *job =
+        add_job(queue, path, INPUT_NAMED, regular ? (uint64_t)status.st_size : 0);
     job->folder = S_ISDIR(status.st_mode);
-    size_t index = work->count - 1;
+    size_t index = queue->count - 1;
     if (!job->folder && !regular)
         fail_with(job->file, error ? error : ESPIPE);
-    if (job->folder && !folder_walk(walk, path, add_walked, work))
-        work->jobs[index].overlaps = true;
+    if (job->folder && !folder_walk(walk, path, add_walked, queue))
+        queue->jobs[index].overlaps = true;
 }
 
-struct reading {
-    const struct work *work;
+struct job_progress {
+    const struct input_queue *queue;
     uint64_t left;
 };
 
 static void advance(void *context, uint64_t bytes)
 {
-    struct reading *reading = context;
-    const struct file_visitor *visitor = reading->work->visitor;
-    bytes = bytes < reading->left ? bytes : reading->left;
-    reading->left -= bytes;
+    struct job_progress *progress = context;
+    const struct file_visitor *visitor = progress->queue->visitor;
+    bytes = bytes < progress->left ? bytes : progress->left;
+    progress->left -= bytes;
     if (visitor->advance)
-        visitor->advance(visitor->context, bytes, reading->work->total);
+        visitor->advance(visitor->context, bytes, progress->queue->total);
 }
 
-static void read_file(const struct work *work, struct job *job, const struct source *source)
+static void read_file(const struct input_queue *queue, struct input_job *job,
+                      const struct source *source)
 {
     struct input_file *file = job->file;
-    struct reading reading = {work, job->size};
+    struct job_progress progress = {queue, job->size};
     uint8_t buffer[FILETYPE_HEAD_SIZE];
     struct cursor head = source_peek_most(source, 0, sizeof buffer, buffer);
     enum filetype type = filetype_of_head(head);
     if (head.failed)
         fail_with(file, EIO);
     else if ((type == FILE_ZIP || type == FILE_TAR) &&
-             (file->origin == INPUT_NAMED || filetype_claim(file->path) == CLAIM_PACKAGE))
-        job->members = bundle_read(file, source, work->visitor, advance, &reading);
+             (file->origin == INPUT_NAMED || filetype_by_name(file->path) == BY_NAME_PACKAGE))
+        job->members = archive_examine(file, source, queue->visitor, advance, &progress);
     else if (input_file_is_candidate(file, head))
-        input_file_examine(file, source, work->visitor);
-    advance(&reading, reading.left);
+        input_file_examine(file, source, queue->visitor);
+    advance(&progress, progress.left);
 }
 
 static void *run_jobs(void *context)
 {
-    struct work *work = context;
-    for (size_t i; (i = atomic_fetch_add(&work->next, 1)) < work->count;) {
-        struct job *job = &work->jobs[i];
+    struct input_queue *queue = context;
+    for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
+        struct input_job *job = &queue->jobs[i];
         struct source source;
         if (job->folder || job->file->error)
             continue;
         if (source_open(job->file->path, &source)) {
-            read_file(work, job, &source);
+            read_file(queue, job, &source);
             close(source.fd);
         } else {
             fail_with(job->file, errno);
@@ -124,44 +126,45 @@ static void *run_jobs(void *context)
     return NULL;
 }
 
-static void run_in_threads(struct work *work)
+static void run_in_threads(struct input_queue *queue)
 {
     cpu_set_t cores;
     int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
     pthread_t threads[THREAD_LIMIT - 1];
     size_t started = 0;
-    while (started < THREAD_LIMIT - 1 && --wanted > 0 && started + 1 < work->count &&
-           pthread_create(&threads[started], NULL, run_jobs, work) == 0)
+    while (started < THREAD_LIMIT - 1 && --wanted > 0 && started + 1 < queue->count &&
+           pthread_create(&threads[started], NULL, run_jobs, queue) == 0)
         started++;
-    run_jobs(work);
+    run_jobs(queue);
     while (started)
         pthread_join(threads[--started], NULL);
 }
 
-static void find_packages(const struct work *work)
+static void find_packages(const struct input_queue *queue)
 {
-    struct records records = {0};
-    for (size_t i = 0; i < work->count; i++) {
-        const struct input_file *file = work->jobs[i].file;
+    struct owner_index owners = {0};
+    for (size_t i = 0; i < queue->count; i++) {
+        const struct input_file *file = queue->jobs[i].file;
         char *real = file->result || file->error ? realpath(file->path, NULL) : NULL;
         if (real) {
-            records_want(&records, file->path);
-            records_want(&records, real);
+            owner_index_want(&owners, file->path);
+            owner_index_want(&owners, real);
         }
         free(real);
     }
-    for (size_t i = 0; i < work->count; i++) {
-        struct input_file *file = work->jobs[i].file;
+    for (size_t i = 0; i < queue->count; i++) {
+        struct input_file *file = queue->jobs[i].file;
         struct package package;
-        if ((file->result || file->error) && records_find_on_disk(&records, file->path, &package))
+        if ((file->result || file->error) &&
+            owner_index_find_on_disk(&owners, file->path, &package))
             input_file_set_package(file, &package);
     }
-    records_deinit(&records);
+    owner_index_deinit(&owners);
 }
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct job *a = left, *b = right;
+    const struct input_job *a = left, *b = right;
     return (a->size < b->size) - (a->size > b->size);
 }
 
@@ -170,51 +173,52 @@ static int in_output_order(const struct input_file *a, const struct input_file *
     return a->input != b->input ? (a->input < b->input ? -1 : 1) : strcmp(a->path, b->path);
 }
 
-static void gather(struct work *work, size_t input_count, struct input_scan *scan)
+static void gather(struct input_queue *queue, size_t input_count, struct input_scan *scan)
 {
-    bool *answered = or_exit(calloc(input_count + 1, sizeof *answered));
-    for (size_t i = 0; i < work->count; i++) {
-        const struct job *job = &work->jobs[i];
-        answered[job->file->input] |=
+    bool *has_output = or_exit(calloc(input_count + 1, sizeof *has_output));
+    for (size_t i = 0; i < queue->count; i++) {
+        const struct input_job *job = &queue->jobs[i];
+        has_output[job->file->input] |=
             job->overlaps || job->members || job->file->result || job->file->error;
     }
-    for (size_t i = 0; i < work->count; i++) {
-        struct input_file *file = work->jobs[i].file, *member, *next;
-        DL_FOREACH_SAFE(work->jobs[i].members, member, next) {
+    for (size_t i = 0; i < queue->count; i++) {
+        struct input_file *file = queue->jobs[i].file, *member, *next;
+        DL_FOREACH_SAFE(queue->jobs[i].members, member, next) {
             member->input = file->input;
             DL_APPEND(scan->files, member);
         }
-        if (file->result || file->error || (file->origin == INPUT_NAMED && !answered[file->input]))
+        if (file->result || file->error ||
+            (file->origin == INPUT_NAMED && !has_output[file->input]))
             DL_APPEND(scan->files, file);
         else
-            input_file_destroy(file, work->visitor);
+            input_file_destroy(file, queue->visitor);
     }
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a sorted list is not empty
     DL_SORT(scan->files, in_output_order);
-    free(answered);
+    free(has_output);
 }
 
 void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,
                      struct input_scan *ret)
 {
     *ret = (struct input_scan){.visitor = visitor};
-    struct work work = {.visitor = visitor};
+    struct input_queue queue = {.visitor = visitor};
     struct folder_walk walk = {0};
-    for (; work.input < count; work.input++)
-        add_input(&work, &walk, paths[work.input]);
+    for (; queue.input < count; queue.input++)
+        add_input(&queue, &walk, paths[queue.input]);
     folder_walk_deinit(&walk);
-    if (work.count)
-        qsort(work.jobs, work.count, sizeof *work.jobs, largest_first);
-    run_in_threads(&work);
-    find_packages(&work);
-    gather(&work, count, ret);
-    free(work.jobs);
+    if (queue.count)
+        qsort(queue.jobs, queue.count, sizeof *queue.jobs, largest_first);
+    run_in_threads(&queue);
+    find_packages(&queue);
+    gather(&queue, count, ret);
+    free(queue.jobs);
 }
 
 void input_scan_deinit(struct input_scan *scan)
 {
-    struct input_file *input_file, *next;
-    DL_FOREACH_SAFE(scan->files, input_file, next)
-        input_file_destroy(input_file, scan->visitor);
+    struct input_file *file, *next;
+    DL_FOREACH_SAFE(scan->files, file, next)
+        input_file_destroy(file, scan->visitor);
     scan->files = NULL;
 }

@@ -2,15 +2,15 @@
 
 #include "base/files.h"
 
-struct lister {
+struct listing_builder {
     struct listing *listing;
-    struct input_file *input_file;
+    struct input_file *file;
     const struct image *image;
     bool with_kernels;
 };
 
-static void tally_add(struct lister *lister, struct target_counts *counts,
-                      const struct image *image)
+static void count_target(struct listing_builder *builder, struct target_counts *counts,
+                         const struct image *image)
 {
     for (size_t i = 0; i < counts->count; i++) {
         const struct image *known = &counts->targets[i].target;
@@ -21,8 +21,8 @@ static void tally_add(struct lister *lister, struct target_counts *counts,
         }
     }
     if (counts->count == LISTING_ROW_LIMIT) {
-        input_file_fail(lister->input_file, INPUT_UNREADABLE,
-                        "it has more than the limit of %d targets", LISTING_ROW_LIMIT);
+        input_file_fail(builder->file, INPUT_UNREADABLE, "it has more than the limit of %d targets",
+                        LISTING_ROW_LIMIT);
         return;
     }
     GROW_OR_EXIT(counts->targets, counts->count);
@@ -31,13 +31,13 @@ static void tally_add(struct lister *lister, struct target_counts *counts,
 }
 
 static struct listed_section *section_of(struct listing *listing, const struct unit *unit,
-                                         const struct host_section *region)
+                                         const struct host_section *section)
 {
     struct listed_section wanted = {.in_frames = unit->owned_bytes,
-                                    .already_linked = region->already_linked};
-    string_copy(wanted.name, sizeof wanted.name, region->section, strlen(region->section));
+                                    .already_linked = section->already_linked};
+    string_copy(wanted.name, sizeof wanted.name, section->name, strlen(section->name));
     /* Objects may have a section for each array. Those past the limit share a row. */
-    if (listing->section_count >= LISTING_ROW_LIMIT && region->place == PLACE_ELSEWHERE)
+    if (listing->section_count >= LISTING_ROW_LIMIT && section->place == PLACE_ELSEWHERE)
         string_copy(wanted.name, sizeof wanted.name, "(others)", sizeof wanted.name);
     for (size_t i = 0; i < listing->section_count; i++) {
         struct listed_section *known = &listing->sections[i];
@@ -52,45 +52,46 @@ static struct listed_section *section_of(struct listing *listing, const struct u
 
 static bool add_kernel(void *context, const char *symbol, size_t length)
 {
-    struct lister *lister = context;
+    struct listing_builder *builder = context;
     struct listed_kernel *kernel;
-    HASH_FIND(hh, lister->listing->kernels, symbol, length, kernel);
+    HASH_FIND(hh, builder->listing->kernels, symbol, length, kernel);
     if (!kernel) {
         kernel = or_exit(calloc(1, sizeof *kernel + length + 1));
         memcpy(kernel->symbol, symbol, length);
-        HASH_ADD(hh, lister->listing->kernels, symbol, length, kernel);
+        HASH_ADD(hh, builder->listing->kernels, symbol, length, kernel);
     }
-    tally_add(lister, &kernel->images, lister->image);
+    count_target(builder, &kernel->images, builder->image);
     return true;
 }
 
-static void add_kernels(struct lister *lister, const struct unit *unit, const struct image *image)
+static void add_kernels(struct listing_builder *builder, const struct unit *unit,
+                        const struct image *image)
 {
-    lister->image = image;
-    enum read_result result = image_each_kernel(&unit->source, image, add_kernel, lister);
+    builder->image = image;
+    enum read_result result = image_each_kernel(&unit->source, image, add_kernel, builder);
     if (result == READ_OPAQUE)
-        lister->listing->unreadable_images++;
+        builder->listing->unreadable_images++;
     else
-        input_file_note_read(lister->input_file, result, "one of its images cannot be unpacked");
+        input_file_note_read(builder->file, result, "one of its images cannot be unpacked");
 }
 
-static bool add_unit(void *context, struct unit *unit, const struct host_section *region)
+static bool add_unit(void *context, struct unit *unit, const struct host_section *section)
 {
-    struct lister *lister = context;
+    struct listing_builder *builder = context;
     if (unit->damage)
-        input_file_fail(lister->input_file, INPUT_DAMAGED, "%s", unit->damage);
-    struct listed_section *section = section_of(lister->listing, unit, region);
-    section->units++;
+        input_file_fail(builder->file, INPUT_DAMAGED, "%s", unit->damage);
+    struct listed_section *row = section_of(builder->listing, unit, section);
+    row->units++;
     for (size_t i = 0; i < unit->image_count; i++) {
         const struct image *image = &unit->images[i];
-        tally_add(lister, &section->images, image);
-        if (region->already_linked)
+        count_target(builder, &row->images, image);
+        if (section->already_linked)
             continue;
-        tally_add(lister, &lister->listing->images, image);
-        if (lister->with_kernels)
-            add_kernels(lister, unit, image);
+        count_target(builder, &builder->listing->images, image);
+        if (builder->with_kernels)
+            add_kernels(builder, unit, image);
     }
-    return lister->input_file->error != INPUT_UNREADABLE;
+    return builder->file->error != INPUT_UNREADABLE;
 }
 
 static void destroy_kernel(struct listed_kernel *kernel)
@@ -116,16 +117,16 @@ static int by_symbol(const struct listed_kernel *left, const struct listed_kerne
     return strcmp(left->symbol, right->symbol);
 }
 
-static void examine(void *context, struct input_file *input_file, const struct source *file)
+static void examine(void *context, struct input_file *file, const struct source *source)
 {
     struct listing *listing = NEW_OR_EXIT(struct listing);
-    struct lister lister = {listing, input_file, NULL, *(const bool *)context};
+    struct listing_builder builder = {listing, file, NULL, *(const bool *)context};
     const char *why;
-    enum read_result result = scan_file(file, SCAN_ALL, add_unit, &lister, &why);
-    input_file_note_read(input_file, result, why);
+    enum read_result result = scan_file(source, SCAN_ALL, add_unit, &builder, &why);
+    input_file_note_read(file, result, why);
     HASH_SORT(listing->kernels, by_symbol);
     if (listing->images.count)
-        input_file->result = listing;
+        file->result = listing;
     else
         discard(context, listing);
 }

@@ -20,26 +20,26 @@ enum {
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
 
 /* A layer, a JSON document, or another name for one of them. */
-struct layer {
-    struct layer_entry *entries, *replaced;
+struct oci_blob {
+    struct oci_entry *entries, *replaced;
     char *document, *alias;
     bool is_layer;
     UT_hash_handle hh;
     char name[];
 };
 
-struct flattening {
-    struct layers *layers;
+struct oci_flattening {
+    struct oci_layers *layers;
     const char *path;
     struct input_file *archive, *files;
-    struct layer **stack; /* of the current image, lowest first */
+    struct oci_blob **stack; /* of the current image, lowest first */
     size_t height, images, manifests;
     uint64_t work;
 };
 
-static struct layer *add_blob(struct layers *layers, const char *name)
+static struct oci_blob *add_blob(struct oci_layers *layers, const char *name)
 {
-    struct layer *blob;
+    struct oci_blob *blob;
     HASH_FIND_STR(layers->blobs, name, blob);
     if (!blob) {
         blob = or_exit(calloc(1, sizeof *blob + strlen(name) + 1));
@@ -49,16 +49,16 @@ static struct layer *add_blob(struct layers *layers, const char *name)
     return blob;
 }
 
-struct layer *layers_add(struct layers *layers, const char *name)
+struct oci_blob *oci_layers_add_layer(struct oci_layers *layers, const char *name)
 {
-    struct layer *layer = add_blob(layers, name);
+    struct oci_blob *layer = add_blob(layers, name);
     layer->is_layer = true;
     return layer;
 }
 
-void layers_add_document(struct layers *layers, const char *name, char *text)
+void oci_layers_add_document(struct oci_layers *layers, const char *name, char *text)
 {
-    struct layer *blob = add_blob(layers, name);
+    struct oci_blob *blob = add_blob(layers, name);
     layers->text_bytes += text ? strlen(text) : 0;
     if (blob->document || layers->text_bytes > 2ULL * TEXTS_LIMIT)
         free(text);
@@ -66,26 +66,26 @@ void layers_add_document(struct layers *layers, const char *name, char *text)
         blob->document = text;
 }
 
-void layers_add_alias(struct layers *layers, const struct member *link)
+void oci_layers_add_alias(struct oci_layers *layers, const struct archive_member *link)
 {
     const char *target = link->target;
     while (string_starts(target, "../"))
         target += strlen("../");
-    struct layer *blob = *target ? add_blob(layers, link->name) : NULL;
+    struct oci_blob *blob = *target ? add_blob(layers, link->name) : NULL;
     if (blob && !blob->alias)
         blob->alias = or_exit(strdup(target));
 }
 
-static struct layer_entry *find_entry(const struct layer *layer, const char *name, size_t length)
+static struct oci_entry *find_entry(const struct oci_blob *layer, const char *name, size_t length)
 {
-    struct layer_entry *entry;
+    struct oci_entry *entry;
     HASH_FIND(hh, layer->entries, name, length, entry);
     return entry;
 }
 
-static struct layer_entry *add_entry(struct layer *layer, const char *name, size_t length)
+static struct oci_entry *add_entry(struct oci_blob *layer, const char *name, size_t length)
 {
-    struct layer_entry *entry = find_entry(layer, name, length);
+    struct oci_entry *entry = find_entry(layer, name, length);
     if (!entry) {
         entry = or_exit(calloc(1, sizeof *entry + length + 1));
         memcpy(entry->name, name, length);
@@ -94,7 +94,7 @@ static struct layer_entry *add_entry(struct layer *layer, const char *name, size
     return entry;
 }
 
-struct layer_entry *layer_add(struct layer *layer, const struct member *member)
+struct oci_entry *oci_layers_add_entry(struct oci_blob *layer, const struct archive_member *member)
 {
     const char *name = member->name, *last = path_name(name);
     size_t folder_length = (size_t)(last - name);
@@ -109,33 +109,33 @@ struct layer_entry *layer_add(struct layer *layer, const struct member *member)
         free(gone);
         return NULL;
     }
-    struct layer_entry *entry = add_entry(layer, name, strlen(name));
-    if (entry->input_file || entry->record) {
+    struct oci_entry *entry = add_entry(layer, name, strlen(name));
+    if (entry->file || entry->record) {
         /* A name that comes twice: the later one wins, and links to the earlier keep their file. */
         HASH_DEL(layer->entries, entry);
         HASH_ADD(hh, layer->replaced, name, strlen(name), entry);
         entry = add_entry(layer, name, strlen(name));
     }
     entry->present = true;
-    entry->folder = member->kind == MEMBER_FOLDER;
-    entry->same_as = member->kind == MEMBER_HARD_LINK
-                         ? find_entry(layer, member->target, strlen(member->target))
-                         : NULL;
-    if (entry->same_as && entry->same_as->same_as)
-        entry->same_as = entry->same_as->same_as;
+    entry->folder = member->kind == ARCHIVE_MEMBER_FOLDER;
+    entry->link_target = member->kind == ARCHIVE_MEMBER_HARD_LINK
+                             ? find_entry(layer, member->target, strlen(member->target))
+                             : NULL;
+    if (entry->link_target && entry->link_target->link_target)
+        entry->link_target = entry->link_target->link_target;
     return entry;
 }
 
-bool layers_want_record(struct layers *layers, const struct member *member)
+bool oci_layers_want_record(struct oci_layers *layers, const struct archive_member *member)
 {
-    if (!records_is_record(member->name) || layers->text_bytes > TEXTS_LIMIT)
+    if (!owner_index_reads(member->name) || layers->text_bytes > TEXTS_LIMIT)
         return false;
     layers->text_bytes += member->size;
     return true;
 }
 
 /* Many manifests over many layers, or very deep paths, multiply what a small file costs. */
-static bool spend(struct flattening *flat, size_t bytes)
+static bool count_work(struct oci_flattening *flat, size_t bytes)
 {
     flat->work += STEP_COST + bytes;
     if (flat->work > WORK_LIMIT)
@@ -145,12 +145,12 @@ static bool spend(struct flattening *flat, size_t bytes)
     return flat->work <= WORK_LIMIT;
 }
 
-static bool hides(struct flattening *flat, const struct layer *upper, const char *name)
+static bool hides(struct oci_flattening *flat, const struct oci_blob *upper, const char *name)
 {
     for (const char *end = name;; end = strchrnul(end + 1, '/')) {
-        if (!spend(flat, (size_t)(end - name)))
+        if (!count_work(flat, (size_t)(end - name)))
             return true;
-        const struct layer_entry *entry = find_entry(upper, name, (size_t)(end - name));
+        const struct oci_entry *entry = find_entry(upper, name, (size_t)(end - name));
         if (!*end)
             return entry && (entry->present || entry->whited_out);
         if (entry && (entry->opaque || entry->whited_out || (entry->present && !entry->folder)))
@@ -158,7 +158,7 @@ static bool hides(struct flattening *flat, const struct layer *upper, const char
     }
 }
 
-static bool is_visible(struct flattening *flat, size_t level, const char *name)
+static bool is_visible(struct oci_flattening *flat, size_t level, const char *name)
 {
     while (++level < flat->height) {
         if (hides(flat, flat->stack[level], name))
@@ -167,56 +167,56 @@ static bool is_visible(struct flattening *flat, size_t level, const char *name)
     return true;
 }
 
-static void take_finding(struct flattening *flat, struct layer_entry *file, const char *name,
-                         const struct records *records)
+static void take_file(struct oci_flattening *flat, struct oci_entry *target, const char *name,
+                      const struct owner_index *owners)
 {
-    struct input_file *input_file = file->input_file;
-    file->input_file = NULL;
-    free(input_file->path);
-    input_file->path = or_exit(string_printf("%s!/%s", flat->path, name));
+    struct input_file *file = target->file;
+    target->file = NULL;
+    free(file->path);
+    file->path = or_exit(string_printf("%s!/%s", flat->path, name));
     struct package package;
-    if (records_find(records, name, &package))
-        input_file_set_package(input_file, &package);
-    DL_APPEND(flat->files, input_file);
+    if (owner_index_find_in_added(owners, name, &package))
+        input_file_set_package(file, &package);
+    DL_APPEND(flat->files, file);
 }
 
-enum pass {
+enum oci_pass {
     PASS_NAMES,
     PASS_RECORDS,
-    PASS_FINDINGS,
+    PASS_FILES,
 };
 
-static void pass_entry(struct flattening *flat, enum pass pass, size_t level,
-                       struct layer_entry *entry, struct records *records)
+static void pass_entry(struct oci_flattening *flat, enum oci_pass pass, size_t level,
+                       struct oci_entry *entry, struct owner_index *owners)
 {
-    struct layer_entry *file = entry->same_as ? entry->same_as : entry;
-    if (pass == PASS_NAMES && file->input_file)
-        records_want(records, entry->name);
-    else if (pass == PASS_RECORDS && file->record && is_visible(flat, level, entry->name) &&
-             spend(flat, strlen(file->record)))
-        records_add(records, entry->name, file->record);
-    else if (pass == PASS_FINDINGS && file->input_file && is_visible(flat, level, entry->name))
-        take_finding(flat, file, entry->name, records);
+    struct oci_entry *target = entry->link_target ? entry->link_target : entry;
+    if (pass == PASS_NAMES && target->file)
+        owner_index_want(owners, entry->name);
+    else if (pass == PASS_RECORDS && target->record && is_visible(flat, level, entry->name) &&
+             count_work(flat, strlen(target->record)))
+        owner_index_add_file(owners, entry->name, target->record);
+    else if (pass == PASS_FILES && target->file && is_visible(flat, level, entry->name))
+        take_file(flat, target, entry->name, owners);
 }
 
-static void flatten_stack(struct flattening *flat)
+static void flatten_stack(struct oci_flattening *flat)
 {
-    struct records records = {0};
-    for (enum pass pass = PASS_NAMES; pass <= PASS_FINDINGS; pass++) {
+    struct owner_index owners = {0};
+    for (enum oci_pass pass = PASS_NAMES; pass <= PASS_FILES; pass++) {
         for (size_t level = 0; level < flat->height; level++) {
-            for (struct layer_entry *at = flat->stack[level]->entries; at && spend(flat, 0);
+            for (struct oci_entry *at = flat->stack[level]->entries; at && count_work(flat, 0);
                  at = at->hh.next)
-                pass_entry(flat, pass, level, at, &records);
+                pass_entry(flat, pass, level, at, &owners);
         }
     }
-    records_deinit(&records);
+    owner_index_deinit(&owners);
     flat->height = 0;
     flat->images++;
 }
 
-static struct layer *find_blob(const struct layers *layers, const char *name)
+static struct oci_blob *find_blob(const struct oci_layers *layers, const char *name)
 {
-    struct layer *blob = NULL;
+    struct oci_blob *blob = NULL;
     if (name)
         HASH_FIND_STR(layers->blobs, name, blob);
     if (blob && blob->alias) {
@@ -226,17 +226,17 @@ static struct layer *find_blob(const struct layers *layers, const char *name)
     return blob;
 }
 
-static json_t *load_document(struct flattening *flat, const char *name)
+static json_t *load_document(struct oci_flattening *flat, const char *name)
 {
-    const struct layer *blob = find_blob(flat->layers, name);
-    if (!blob || !blob->document || !spend(flat, JSON_BYTE_COST * strlen(blob->document)))
+    const struct oci_blob *blob = find_blob(flat->layers, name);
+    if (!blob || !blob->document || !count_work(flat, JSON_BYTE_COST * strlen(blob->document)))
         return NULL;
     return json_loads(blob->document, 0, NULL);
 }
 
-static void push_layer(struct flattening *flat, const char *name)
+static void push_layer(struct oci_flattening *flat, const char *name)
 {
-    struct layer *layer = find_blob(flat->layers, name);
+    struct oci_blob *layer = find_blob(flat->layers, name);
     if (!layer || !layer->is_layer) {
         input_file_fail(flat->archive, INPUT_DAMAGED, "the image lacks its layer %.200s",
                         name ? name : "(unnamed)");
@@ -258,7 +258,7 @@ static char *blob_name(const json_t *descriptor)
     return name;
 }
 
-static bool may_read_manifest(struct flattening *flat)
+static bool may_read_manifest(struct oci_flattening *flat)
 {
     if (++flat->manifests > MANIFEST_LIMIT)
         input_file_fail(flat->archive, INPUT_UNREADABLE,
@@ -267,7 +267,7 @@ static bool may_read_manifest(struct flattening *flat)
 }
 
 /* An index may list platforms that were not saved, and attestations, whose layers are not tar. */
-static void read_oci(struct flattening *flat, const char *name, unsigned depth)
+static void read_oci(struct oci_flattening *flat, const char *name, unsigned depth)
 {
     if (depth == INDEX_DEPTH_LIMIT || !may_read_manifest(flat))
         return;
@@ -290,7 +290,7 @@ static void read_oci(struct flattening *flat, const char *name, unsigned depth)
     json_decref(document);
 }
 
-static void read_docker(struct flattening *flat)
+static void read_docker(struct oci_flattening *flat)
 {
     json_t *manifest = load_document(flat, "manifest.json"), *image, *layer;
     size_t i, j;
@@ -305,15 +305,15 @@ static void read_docker(struct flattening *flat)
     json_decref(manifest);
 }
 
-struct input_file *layers_flatten(struct layers *layers, const char *path,
-                                  struct input_file *archive)
+struct input_file *oci_layers_flatten(struct oci_layers *layers, const char *path,
+                                      struct input_file *archive)
 {
-    struct flattening flat = {.layers = layers, .path = path, .archive = archive};
-    flat.stack = or_exit(calloc(MANIFEST_LIMIT, sizeof(struct layer *)));
+    struct oci_flattening flat = {.layers = layers, .path = path, .archive = archive};
+    flat.stack = or_exit(calloc(MANIFEST_LIMIT, sizeof(struct oci_blob *)));
     read_docker(&flat);
     if (!flat.images)
         read_oci(&flat, "index.json", 0);
-    for (const struct layer *blob = layers->blobs; blob && !flat.images; blob = blob->hh.next) {
+    for (const struct oci_blob *blob = layers->blobs; blob && !flat.images; blob = blob->hh.next) {
         if (blob->is_layer)
             input_file_fail(archive, INPUT_DAMAGED, "it has layers, and no readable manifest");
     }
@@ -321,19 +321,19 @@ struct input_file *layers_flatten(struct layers *layers, const char *path,
     return flat.files;
 }
 
-static void destroy_entries(struct layer_entry **entries, const struct file_visitor *visitor)
+static void destroy_entries(struct oci_entry **entries, const struct file_visitor *visitor)
 {
-    for (struct layer_entry *entry = *entries; entry; entry = entry->hh.next) {
-        if (entry->input_file)
-            input_file_destroy(entry->input_file, visitor);
+    for (struct oci_entry *entry = *entries; entry; entry = entry->hh.next) {
+        if (entry->file)
+            input_file_destroy(entry->file, visitor);
         free(entry->record);
     }
     HASH_DESTROY(*entries, free);
 }
 
-void layers_deinit(struct layers *layers, const struct file_visitor *visitor)
+void oci_layers_deinit(struct oci_layers *layers, const struct file_visitor *visitor)
 {
-    for (struct layer *blob = layers->blobs; blob; blob = blob->hh.next) {
+    for (struct oci_blob *blob = layers->blobs; blob; blob = blob->hh.next) {
         destroy_entries(&blob->entries, visitor);
         destroy_entries(&blob->replaced, visitor);
         free(blob->document);

@@ -1,10 +1,13 @@
+
+/* This header grows arrays that store a count but no capacity. */
 #pragma once
 
 #include <stdlib.h>
 
 /*
- * Room for one more item in an array that only ever grows through this, so that its capacity is
- * the next power of two. NULL if memory ran out, and `items` is then still valid.
+ * Makes room for one more item and returns the array, which may have moved. The array must only
+ * ever grow through this function, which keeps its capacity at the next power of two. Returns NULL
+ * if memory ran out; `items` is then still valid.
  */
 static inline void *array_grow(void *items, size_t count, size_t item_size)
 {

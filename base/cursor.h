@@ -1,6 +1,7 @@
 /*
- * The one way to read untrusted bytes. A read that does not fit returns zero, does not move and
- * sets `failed`, which stays set: read a whole record, then test once. Integers are little-endian.
+ * A cursor reads untrusted bytes with bounds checks; all parsers use one. A read that does not fit
+ * returns zero, does not move, and sets `failed`. The flag stays set, so a caller can read a whole
+ * record and test once. Integers are little-endian.
  */
 #pragma once
 
@@ -40,7 +41,7 @@ static inline void cursor_seek(struct cursor *c, uint64_t pos)
         c->pos = pos;
 }
 
-/* The next `size` bytes, or NULL. */
+/* Returns the next `size` bytes and moves past them, or fails and returns NULL. */
 static inline const uint8_t *cursor_take(struct cursor *c, uint64_t size)
 {
     if (c->failed || !c->bytes || size > cursor_left(c)) {
@@ -81,7 +82,7 @@ static inline uint64_t cursor_u64(struct cursor *c)
     return cursor_uint(c, 8);
 }
 
-/* A cursor over part of `c`, failed from the start if the part does not lie inside. */
+/* Returns a cursor over part of `c`. It has already failed if the part does not lie inside. */
 static inline struct cursor cursor_slice(struct cursor c, uint64_t offset, uint64_t size)
 {
     cursor_seek(&c, offset);
@@ -89,7 +90,7 @@ static inline struct cursor cursor_slice(struct cursor c, uint64_t offset, uint6
     return bytes ? cursor_over(bytes, size) : (struct cursor){.failed = true};
 }
 
-/* The NUL-terminated string at `offset`, or NULL if it does not end inside `c`. */
+/* Returns the NUL-terminated string at `offset`, or NULL if it does not end inside `c`. */
 static inline const char *cursor_string_at(struct cursor c, uint64_t offset)
 {
     if (c.failed || offset >= c.size || !memchr(c.bytes + offset, 0, c.size - offset))
@@ -97,7 +98,7 @@ static inline const char *cursor_string_at(struct cursor c, uint64_t offset)
     return (const char *)c.bytes + offset;
 }
 
-/* Moves past `word` if it comes next. A mismatch is no failure. */
+/* Moves past `word` if it comes next. A mismatch returns false but does not set `failed`. */
 static inline bool cursor_accept(struct cursor *c, const char *word)
 {
     size_t size = strlen(word);
@@ -107,7 +108,7 @@ static inline bool cursor_accept(struct cursor *c, const char *word)
     return true;
 }
 
-/* Moves past the next occurrence of `word`, or stays if there is none. */
+/* Moves past the next occurrence of `word`. Returns false and stays if there is none. */
 static inline bool cursor_find(struct cursor *c, const char *word)
 {
     if (c->failed || !cursor_left(c))
@@ -118,7 +119,7 @@ static inline bool cursor_find(struct cursor *c, const char *word)
     return at != NULL;
 }
 
-/* A decimal number of one to six digits; anything else fails. */
+/* Reads a decimal number of one to six digits, and fails on anything else. */
 static inline unsigned cursor_decimal(struct cursor *c)
 {
     unsigned value = 0;

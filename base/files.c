@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Far above the largest package record, and small enough to allocate inside another program. */
+/* This limit is far above the largest package record, yet safe to allocate in a host program. */
 #define FILE_SIZE_LIMIT (256U << 20)
 #define PROC_FILE_SIZE 8192
 

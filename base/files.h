@@ -1,4 +1,7 @@
-/* Paths, small files and folders. Strings are the caller's to free, and NULL on any failure. */
+/*
+ * These helpers work on paths, small files and folders. A returned `char *` is the caller's to
+ * free, and is NULL after any failure.
+ */
 #pragma once
 
 #include "base/string.h"
@@ -6,22 +9,25 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* What follows the last slash. */
+/* Returns the part of `path` after the last slash. */
 const char *path_name(const char *path);
 
-/* "." for a bare name. */
+/* Returns the part of `path` before the last slash, or "." if there is no slash. */
 char *path_folder(const char *path);
 
 bool path_exists(const char *folder, const char *name);
 
-/* Creates the folders above `path`, which is changed and put back. Failures are ignored. */
+/* Creates the folders above `path`, ignoring failures. `path` is modified and then restored. */
 void make_parent_folders(char *path, unsigned mode);
 
-/* A whole regular file, those of /proc too, with a NUL after it. `size_ret` may be NULL. */
+/* Reads a whole regular file or /proc file and appends a NUL. `size_ret` may be NULL. */
 char *file_read(const char *folder, const char *name, size_t *size_ret);
 
-/* Returning false ends the walk. */
+/* Receives one name. Returning false stops the iteration. */
 typedef bool name_visitor(void *context, const char *name);
 
-/* In no particular order, and without hidden names. False if the visitor ended the walk. */
+/*
+ * Visits the names in `folder` in no particular order, except those that start with a dot. Returns
+ * false if the visitor stopped the iteration.
+ */
 bool folder_each(const char *folder, name_visitor *visit, void *context);

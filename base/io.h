@@ -1,9 +1,9 @@
-/* Writing to descriptors without stdio, whose buffers and locks belong to the host program. */
+/* These functions write without stdio, whose buffers and locks belong to the host program. */
 #pragma once
 
 #include "base/cursor.h"
 
-/* A memory file's descriptor is at least this, which leaves the lower ones free for a child. */
+/* memory_file returns no lower descriptor, so that a child can be given its files in 0 to 4. */
 #define MEMORY_FILE_LOWEST_FD 5
 
 /*

@@ -1,7 +1,7 @@
-/* Words for commands that people will paste into a shell. */
+/* This module quotes the words of commands that users will paste into a shell. */
 #pragma once
 
 #include "base/text.h"
 
-/* Adds one word that a shell reads back as `word`, and that is inert on a terminal. */
+/* Adds `word`, quoted so that a shell reads it back unchanged and a terminal shows it safely. */
 void shell_add_word(struct text *out, const char *word);

@@ -1,7 +1,7 @@
 /*
- * A range of bytes in memory or in an open file. Files are read with pread, so that walking the
- * headers of a 2 GB library costs no memory and a file that shrinks raises no SIGBUS.
- * A source owns neither its memory nor its descriptor.
+ * A source is a range of bytes in memory or in an open file; it owns neither the memory nor the
+ * descriptor. Files are read with pread, not mmap, so walking the headers of a 2 GB library costs
+ * no memory and a file that shrinks raises no SIGBUS.
  */
 #pragma once
 
@@ -14,42 +14,49 @@ struct source {
     uint64_t size;
 };
 
-/* Bytes that are either borrowed from a memory source or owned. */
+/* A blob holds loaded bytes. It borrows them from a memory source, and owns a copy otherwise. */
 struct blob {
     struct cursor data;
     void *owned;
 };
 
-/* How a read ended. Only READ_DAMAGED says anything against the input. */
+/* Readers return one of these. Only READ_DAMAGED means that the input is at fault. */
 enum read_result {
     READ_OK,
     READ_DAMAGED,
-    READ_OPAQUE, /* well-formed as far as is known, but not in a form that can be read */
+    READ_OPAQUE, /* not known to be damaged, but in a form that we cannot read */
     READ_FAILED, /* out of memory, or an I/O error */
 };
 
 struct source source_of_memory(const void *bytes, size_t size);
 struct source source_of_fd(int fd, uint64_t size);
 
-/* Opens a regular file; never blocks on a FIFO. False with errno set. Close `ret->fd` after use. */
+/*
+ * Opens a regular file, without blocking if it turns out to be a FIFO. Returns false with errno set
+ * on failure. The caller closes `ret->fd`.
+ */
 bool source_open(const char *path, struct source *ret);
 
+/* Returns true if the range lies inside `source`. */
 bool source_holds(const struct source *source, uint64_t offset, uint64_t size);
 
-/* False if the part does not lie inside `source`. */
+/* Makes a source for a part of `source`. Returns false if the part does not lie inside. */
 bool source_slice(const struct source *source, uint64_t offset, uint64_t size, struct source *ret);
 
-/* A cursor over `size` bytes, which may be copied into `buffer`; failed if they cannot be had. */
+/*
+ * Returns a cursor over `size` bytes, which has failed if they cannot be read. Bytes from a file
+ * are copied into `buffer`; bytes in memory are used in place.
+ */
 struct cursor source_peek(const struct source *source, uint64_t offset, size_t size, void *buffer);
 
-/* The same over fewer bytes, if the source ends before. */
+/* Works like source_peek, but returns fewer bytes if the source ends early. */
 struct cursor source_peek_most(const struct source *source, uint64_t offset, size_t size,
                                void *buffer);
 
 /* Copies `size` bytes into `buffer`. Returns false if they cannot be read. */
 bool source_copy(const struct source *source, uint64_t offset, size_t size, void *buffer);
 
-/* `ret` is safe to deinit whatever the result. */
+/* Loads a range into a blob. `ret` is safe to deinit whatever the result. */
 enum read_result source_load(const struct source *source, uint64_t offset, uint64_t size,
                              struct blob *ret);
 

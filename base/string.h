@@ -1,4 +1,4 @@
-/* Helpers for NUL-terminated strings. */
+/* These helpers work on NUL-terminated strings. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,10 +1,10 @@
-/* What the terminal behind a descriptor can show. */
+/* These functions tell what the terminal behind a descriptor can show. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Whether `fd` is a terminal that understands escape sequences, going by TERM. */
+/* Returns true if `fd` is a terminal and TERM says that it understands escape sequences. */
 bool terminal_is_capable(int fd);
 
-/* Whether the terminal is capable and NO_COLOR is not set. */
+/* Returns true if the terminal is capable and NO_COLOR is unset or empty. */
 bool terminal_wants_colour(int fd);

@@ -1,6 +1,6 @@
 /*
- * A growing string. Running out of memory sets `failed` and makes later additions do nothing, so
- * callers test once, at the end. Zero is a valid empty text.
+ * A text is a growing string; a zeroed one is empty. Running out of memory sets `failed` and makes
+ * later additions do nothing, so callers test once, at the end.
  */
 #pragma once
 
@@ -15,10 +15,10 @@ struct text {
 
 void text_deinit(struct text *text);
 
-/* Empties it and keeps the memory. */
+/* Empties the text and keeps its memory. */
 void text_clear(struct text *text);
 
-/* Never NULL. */
+/* Returns the contents, which are never NULL. */
 const char *text_string(const struct text *text);
 
 void text_add(struct text *text, const char *string);
@@ -26,10 +26,10 @@ void text_add_bytes(struct text *text, const char *bytes, size_t length);
 __attribute__((format(printf, 2, 3))) void text_printf(struct text *text, const char *format, ...);
 
 /*
- * Adds someone else's string so that it stays inert text on one line: control characters, marks
- * that reorder text, and invalid UTF-8 become \xNN.
+ * Adds an untrusted string so that it stays on one line and cannot control a terminal. Control
+ * characters, bidirectional marks and invalid UTF-8 become \xNN.
  */
 void text_add_safe(struct text *text, const char *string);
 
-/* The length of the valid UTF-8 character at the start of a non-empty string, or 0. */
+/* Decodes the first character of a non-empty string. Returns its length, or 0 if it is invalid. */
 size_t utf8_decode(const char *string, unsigned *code_ret);

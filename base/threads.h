@@ -1,4 +1,4 @@
-/* Helper threads that do not disturb the host program, and a clock for their deadlines. */
+/* This module starts threads that do not disturb the host program, and computes deadlines. */
 #pragma once
 
 #include <pthread.h>
@@ -16,7 +16,7 @@ enum run_result {
     RUN_ABANDONED, /* The thread is still running, so `context` must stay valid. */
 };
 
-/* Runs `work` on such a thread, and waits for it no longer than `milliseconds`. */
+/* Runs `work` on a thread from thread_start, and waits for it at most `milliseconds`. */
 enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds);
 
 /* Returns a deadline in the form that pthread's and the semaphores' timed waits take. */

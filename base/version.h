@@ -1,6 +1,6 @@
 /*
- * Versions of CUDA, of the PTX ISA and of packages, as one number in the encoding of
- * cuDriverGetVersion: 12.4 is 12040. The number 0 means that the version is not known.
+ * A version of CUDA, of the PTX ISA or of a package is one number, encoded as cuDriverGetVersion
+ * does it: 12.4 is 12040. The number 0 means that the version is not known.
  */
 #pragma once
 

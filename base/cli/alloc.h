@@ -1,6 +1,7 @@
 /*
- * Allocation for the parts that only `kimg` runs, where going on without the memory could only give
- * an answer with holes in it. Never include this in what the shim calls.
+ * These helpers end the process when memory runs out, because kimg could otherwise give only an
+ * incomplete answer. Include this header only in folders named cli: the shim must never exit for
+ * that reason.
  */
 #pragma once
 
@@ -9,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Ends the process with status 2, "could not tell". */
+/* Ends the process with status 2, which means that kimg could not reach a verdict. */
 __attribute__((noreturn)) void exit_out_of_memory(void);
 
-/* Returns `pointer`, unless it is NULL. */
+/* Returns `pointer`, or ends the process if it is NULL. */
 static inline void *or_exit(void *pointer)
 {
     if (!pointer)
@@ -22,7 +23,7 @@ static inline void *or_exit(void *pointer)
 
 #define NEW_OR_EXIT(type) ((type *)or_exit(calloc(1, sizeof(type))))
 
-/* Makes room for one more in an array that only ever grows through this. */
+/* Makes room for one more item. The array must only ever grow through this macro. */
 #define GROW_OR_EXIT(items, count) \
     ((items) = or_exit(array_grow(items, count, sizeof(__typeof__(*(items))))))
 

@@ -7,7 +7,7 @@ bool elf_has_magic(const struct source *source)
     return cursor_accept(&c, ELFMAG);
 }
 
-/* `names` is empty or ends in a NUL. */
+/* `names` must be empty or end in a NUL. */
 static struct elf_section read_section(struct cursor c, struct cursor names)
 {
     struct elf_section section;
@@ -52,7 +52,7 @@ static enum read_result read_header(const struct source *source, struct elf *ret
         return READ_OK;
     }
     if (ret->section_count == 0 || *names_index_ret == SHN_XINDEX) {
-        /* Counts that outgrow 16 bits live in section 0. */
+        /* A count that does not fit in 16 bits is stored in section 0. */
         c = source_peek(source, ret->sections_offset, sizeof(Elf64_Shdr), buffer);
         struct elf_section first = read_section(c, cursor_over(NULL, 0));
         if (c.failed || first.size > UINT32_MAX)
@@ -85,7 +85,7 @@ enum read_result elf_init(const struct source *source, struct elf *ret)
         return READ_DAMAGED;
     struct elf_section names = elf_section_at(ret, names_index);
     result = source_load(source, names.offset, names.size, &ret->names);
-    /* Once, since looking for each name's end would be quadratic. */
+    /* Trim the table to its last NUL here, because checking each name would be quadratic. */
     struct cursor *table = &ret->names.data;
     while (table->size && table->bytes[table->size - 1])
         table->size--;

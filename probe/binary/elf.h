@@ -1,4 +1,6 @@
-/* Headers and sections of 64-bit little-endian ELF files, which hosts' files and cubins both are.
+/*
+ * This module reads the headers and sections of 64-bit little-endian ELF files. It serves both host
+ * files and cubins, and trusts nothing in them.
  */
 #pragma once
 
@@ -6,7 +8,7 @@
 
 #include <elf.h>
 
-/* Old C libraries lack it. */
+/* Old C libraries lack this constant. */
 #ifndef EM_CUDA
 #define EM_CUDA 190
 #endif
@@ -29,21 +31,30 @@ struct elf_section {
 
 bool elf_has_magic(const struct source *source);
 
-/* Reads the file header alone, so `ret` needs no deinit. READ_OPAQUE for other classes of ELF. */
+/*
+ * Reads only the file header, so `ret` needs no deinit. Returns READ_OPAQUE for 32-bit and
+ * big-endian files.
+ */
 enum read_result elf_read_header(const struct source *source, struct elf *ret);
 
-/* Also loads the section table and its names. `ret` is safe to deinit whatever the result. */
+/* Reads the header, the section table and its names. `ret` is safe to deinit in any case. */
 enum read_result elf_init(const struct source *source, struct elf *ret);
 void elf_deinit(struct elf *elf);
 
-/* All zero past the last section. The offset and size are not checked against the file. */
+/*
+ * Returns a section header, or zeros for an index past the last one. The offset and the size are
+ * not checked against the file.
+ */
 struct elf_section elf_section_at(const struct elf *elf, uint32_t index);
 
 /* Reads a program header. Returns false if it lies outside the file. */
 bool elf_segment_at(const struct elf *elf, uint32_t index, Elf64_Phdr *ret);
 
-/* Where the later of the two header tables ends, which is where a cubin ends. */
+/* Returns the offset at which the later of the two header tables ends. A cubin ends there. */
 uint64_t elf_tables_end(const struct elf *elf);
 
-/* Whether every segment lies inside the file: all that shows a cut where there are no sections. */
+/*
+ * Returns true if every segment lies inside the file. In a file without sections, this is the only
+ * way to detect truncation.
+ */
 bool elf_segments_are_whole(const struct elf *elf);

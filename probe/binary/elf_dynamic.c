@@ -28,7 +28,7 @@ char *elf_dynamic_find(const char *path, uint64_t tag,
         uint64_t at = cursor_u64(&entries.data);
         if (own != tag || at >= strings.size)
             continue;
-        /* Only the one string: PyTorch's table is many megabytes. */
+        /* Load only this string, because PyTorch's string table has many megabytes. */
         uint64_t size = strings.size - at < UINT16_MAX ? strings.size - at : UINT16_MAX;
         struct blob text;
         source_load(&file, strings.offset + at, size, &text);

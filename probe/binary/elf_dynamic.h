@@ -1,13 +1,16 @@
-/* The dynamic section of an ELF file on disk. */
+/*
+ * These functions read strings from the dynamic section of an ELF file on disk. The caller frees
+ * the result, which is NULL if nothing matches or the file cannot be read.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The first string with `tag` (DT_NEEDED...) that `accept` takes. To free; or NULL. */
+/* Returns the first string with `tag`, such as DT_NEEDED, for which `accept` returns true. */
 char *elf_dynamic_find(const char *path, uint64_t tag,
                        bool (*accept)(const void *context, const char *string),
                        const void *context);
 
-/* The same for the first that equals `wanted`, or the first of all if that is NULL. */
+/* Returns the first string with `tag` that equals `wanted`. A NULL `wanted` matches any. */
 char *elf_dynamic_string(const char *path, uint64_t tag, const char *wanted);

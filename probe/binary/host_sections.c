@@ -12,7 +12,7 @@ struct section_walk {
     uint64_t unvisited; /* bytes of the file */
 };
 
-/* PE keeps eight characters of a name. */
+/* PE cuts section names to eight characters, so each name has a short form too. */
 static const struct {
     const char *name;
     enum unit_place place;
@@ -38,7 +38,7 @@ static enum read_result damaged(struct section_walk *walk, const char *why)
     return READ_DAMAGED;
 }
 
-/* Sections that all lay over the same bytes would have them read as many times. */
+/* Limit the total to the file's size, or overlapping sections could have it read many times. */
 static enum read_result visit_section(struct section_walk *walk, const struct host_section *section)
 {
     if (section->bytes.size > walk->unvisited)
@@ -123,7 +123,7 @@ static enum read_result walk_pe(struct section_walk *walk, const struct pe *pe)
     return result;
 }
 
-/* Ten decimal digits at most, padded with spaces. */
+/* Reads a member's size, which has at most ten decimal digits and is padded with spaces. */
 static uint64_t read_member_size(struct cursor *c)
 {
     uint64_t size = 0;
@@ -137,7 +137,10 @@ static uint64_t read_member_size(struct cursor *c)
     return size;
 }
 
-/* The symbol index names every object, and so shows a cut that falls between two members. */
+/*
+ * Checks that the last object in the symbol index lies inside the file. This detects a library that
+ * is cut off exactly between two members.
+ */
 static bool index_is_whole(const struct source *file, const struct source *index)
 {
     uint8_t buffer[sizeof(uint32_t)];

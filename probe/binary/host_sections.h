@@ -1,8 +1,12 @@
-/* Cuts an ELF file, a PE file or a static library into the parts that can hold device code. */
+/*
+ * This module lists the sections of a host file that can hold device code. A host file is an ELF
+ * file, a PE file or a static library.
+ */
 #pragma once
 
 #include "base/source.h"
 
+/* The section in which a unit lies tells how the program uses it. */
 enum unit_place {
     PLACE_FATBIN,      /* .nv_fatbin: registered with the runtime when the file is loaded */
     PLACE_RELOCATABLE, /* __nv_relfatbin: input of a device link */
@@ -13,16 +17,16 @@ struct host_section {
     struct source bytes;
     const char *name; /* "" for a file that has no sections */
     enum unit_place place;
-    bool linked;         /* it is in an executable or a shared library */
+    bool linked;         /* part of an executable or a shared library */
     bool already_linked; /* relocatable code beside the .nv_fatbin that a device link made of it */
 };
 
-/* Anything but READ_OK ends the walk and becomes its result. */
+/* Receives one section. Any result but READ_OK stops the iteration and becomes its result. */
 typedef enum read_result section_visitor(void *context, const struct host_section *section);
 
 /*
- * Sets `*why_ret` to a static phrase if the file's own structure is damaged or opaque.
- * A file of any other format is one region.
+ * Visits each section that can hold device code. A file of an unknown format counts as one section.
+ * If the file's own structure is damaged or opaque, `*why_ret` is set to a static phrase.
  */
 enum read_result host_sections_each(const struct source *file, section_visitor *visit,
                                     void *context, const char **why_ret);

@@ -1,4 +1,4 @@
-/* The section table of a Windows executable or DLL. */
+/* This module reads the section table of a Windows executable or DLL. */
 #pragma once
 
 #include "base/source.h"
@@ -15,7 +15,8 @@ struct pe_section {
     bool executable;
 };
 
-/* READ_OPAQUE for what begins with "MZ" and is no PE file. `ret` needs no deinit. */
+/* Returns READ_OPAQUE if `source` is not a PE file. `ret` needs no deinit. */
 enum read_result pe_read_header(const struct source *source, struct pe *ret);
 
+/* Returns false past the last section, or if the header cannot be read. */
 bool pe_section_at(const struct pe *pe, uint16_t index, struct pe_section *ret);

@@ -10,7 +10,7 @@ enum {
     CELL_SIZE = 128,
     CELL_LIMIT = 64,
     LINE_SIZE = 4096,
-    /* Two or three digits outside this range are a slip, or a model such as the 980. */
+    /* A number outside this range is a typing error, or a model such as the 980. */
     LOWEST_ARCH = 20,
     HIGHEST_ARCH = 399,
     NO_COLUMN = CELL_LIMIT,
@@ -40,7 +40,7 @@ unsigned device_arch_of_text(const char *text)
     if (cursor_accept(&c, ".") || cursor_accept(&c, ", ") || cursor_accept(&c, ",")) {
         unsigned minor = (unsigned)cursor_u8(&c) - '0';
         arch = minor < 10 ? arch * 10 + minor : 0;
-        /* A spreadsheet's "8.60"; but "7,50" may be anything. */
+        /* Accept a spreadsheet's "8.60", but not "7,50", which could be a list. */
         while (memchr(text, '.', c.pos) && cursor_accept(&c, "0")) {
         }
     }
@@ -93,7 +93,7 @@ static bool add(struct device_list *list, const char *name, unsigned arch, struc
     return ret->error == DEVICE_OK;
 }
 
-/* Tries `text` whole, and only then cut at the first of `separators`: "8,6" is one GPU. */
+/* Tries `text` as a whole before splitting it at each separator in turn, since "8,6" is one GPU. */
 static bool add_items(struct device_list *list, const char *text, size_t length,
                       const char *separators, struct device_error *ret)
 {
@@ -108,7 +108,7 @@ static bool add_items(struct device_list *list, const char *text, size_t length,
         if (!strchr(item, ',') && (arch = gpu_arch_of_name(item)))
             return add(list, item, arch, ret);
     }
-    /* Names hold spaces, so these separate only what begins as a capability. */
+    /* GPU names contain spaces, so split at spaces only if the first word is a capability. */
     char first[CELL_SIZE];
     copy_trimmed(item, strcspn(item, " "), first);
     if (!*separators || (*separators == ' ' && !device_arch_of_text(first)))
@@ -127,7 +127,7 @@ static bool add_line(struct device_list *list, const char *line, struct device_e
     return add_items(list, line, strlen(line), ";, ", ret);
 }
 
-/* Moves what was read into `list`, unless something was wrong. */
+/* Adds the parsed GPUs to `list`, unless there was an error. */
 static bool commit(struct device_list *list, const struct device_list *read,
                    struct device_error *ret)
 {
@@ -153,7 +153,7 @@ bool device_list_add_text(struct device_list *list, const char *text, struct dev
 
 struct csv_table {
     struct cursor bytes;
-    size_t width; /* of a character: PowerShell's `>` writes UTF-16 */
+    size_t width; /* bytes per character; PowerShell's `>` writes UTF-16 */
     bool big_endian;
     char separator; /* the header's; 0 until there is one */
     size_t line_number, column_count, name_column, arch_column;
@@ -162,7 +162,7 @@ struct csv_table {
     size_t cell_count;
 };
 
-/* 0 at the end. Of UTF-16 only ASCII is kept, which is all that nvidia-smi writes. */
+/* Returns 0 at the end. UTF-16 is reduced to ASCII, which is all that nvidia-smi writes. */
 static char next_character(struct csv_table *table)
 {
     if (cursor_left(&table->bytes) < table->width)
@@ -258,7 +258,7 @@ static bool add_row(struct device_list *list, const char *name, const char *capa
     return add(list, name, arch, ret);
 }
 
-/* What add_row can make sense of besides: "9" for 9.0, and an old driver's "[N/A]". */
+/* Recognises the other cells that add_row accepts: "9" for 9.0, and an old driver's "[N/A]". */
 static bool is_bare_capability(const char *cell)
 {
     return strstr(cell, "N/A") || (*cell && strlen(cell) <= 2 && !cell[strspn(cell, "0123456789")]);
@@ -267,7 +267,7 @@ static bool is_bare_capability(const char *cell)
 static bool read_row(struct device_list *list, const struct csv_table *table,
                      struct device_error *ret)
 {
-    /* An unquoted decimal comma would be read as 7.0 for "7,5". */
+    /* Reject extra cells, or an unquoted "7,5" would be read as 7.0. */
     if (table->separator && *cell_at(table, table->column_count))
         return reject_word(table->line, ret);
     if (table->separator)
@@ -314,7 +314,7 @@ bool device_list_add_table(struct device_list *list, struct cursor bytes, struct
         if (is_empty_or_comment(table.line))
             continue;
         if (read_header(&table)) {
-            /* What was not understood above the first header was a title. */
+            /* Lines above the first header are a title, so forget any error in them. */
             *ret = (struct device_error){0};
             past_title = true;
         } else if (ret->error == DEVICE_OK && !read_row(&read, &table, ret)) {

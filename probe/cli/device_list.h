@@ -1,10 +1,10 @@
-/* GPUs as people write them down: one value, a list, or nvidia-smi's CSV. */
+/* This module parses the GPUs that a user names: one value, a list, or nvidia-smi's CSV. */
 #pragma once
 
 #include "base/cursor.h"
 #include "probe/machine/libcuda.h"
 
-/* GPUs that are the same in name and architecture are kept once. */
+/* GPUs with the same name and architecture appear only once in a list. */
 struct device_list {
     struct device devices[DEVICE_LIMIT];
     size_t count;
@@ -23,9 +23,9 @@ struct device_error {
     char word[128];
 };
 
-/* A compute capability such as "sm_86", "8.6", "8,6" or "86"; 0 for anything else. */
+/* Parses a compute capability such as "sm_86", "8.6", "8,6" or "86". Returns 0 for other text. */
 unsigned device_arch_of_text(const char *text);
 
-/* These add to the list, and leave it as it was if they fail. */
+/* These two add GPUs to the list. On failure they set `ret` and leave the list unchanged. */
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret);
 bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret);

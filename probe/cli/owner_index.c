@@ -3,7 +3,10 @@
 #include "base/cli/alloc.h"
 #include "base/files.h"
 
-/* A path's key is its manager's number, the root, and the path as listed. */
+/*
+ * In `names`, a key is the name of a wanted file. In `paths`, a key is a manager's number, a root
+ * and a listed path, and `record` names the record that lists it.
+ */
 struct owner_entry {
     char *key, *record;
     UT_hash_handle hh;
@@ -16,7 +19,7 @@ static struct owner_entry *find_entry(struct owner_entry *table, const char *key
     return entry;
 }
 
-/* Takes over `key`. False if it was there already. */
+/* Takes ownership of `key`. Returns false if the table already has it. */
 static bool add_entry(struct owner_entry **table, char *key, const char *record)
 {
     if (find_entry(*table, or_exit(key), strlen(key))) {
@@ -49,9 +52,9 @@ void owner_index_want(struct owner_index *index, const char *path)
 
 struct index_builder {
     struct owner_index *index;
-    char *key_prefix; /* of each key */
+    char *key_prefix;
     const char *record;
-    /* On disk: */
+    /* These two are used only for a database on disk. */
     const struct package_db *db;
     char *folder;
 };
@@ -66,7 +69,7 @@ static bool note_path(void *context, const char *path, size_t length)
     return true;
 }
 
-/* Takes over `key`. */
+/* Returns the name of the record for `key`, or NULL. Frees `key`. */
 static const char *record_of(const struct owner_index *index, char *key)
 {
     const struct owner_entry *entry = find_entry(index->paths, or_exit(key), strlen(key));
@@ -85,7 +88,7 @@ static bool read_record(void *context, const char *name)
     return true;
 }
 
-/* The start of a folder's keys is a key too, which says that the folder has been read. */
+/* Reads a database on first use. Its key prefix is then added as a key, to mark it as read. */
 static char *find_record(void *context, const struct package_db *db, const char *root,
                          const char *path)
 {

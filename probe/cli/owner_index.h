@@ -1,12 +1,12 @@
 /*
- * The owning packages of many files at once: each record is read one time, and only its lines about
- * wanted files are kept. For the CLI only.
+ * An owner index finds the packages that own many files at once. It reads each package record only
+ * once, and keeps only the paths of the files that the caller has asked for.
  */
 #pragma once
 
 #include "probe/package/package.h"
 
-/* Zero is empty. */
+/* A zeroed index is empty. */
 struct owner_index {
     struct owner_entry *names, *paths;
     const char *dpkg_status;
@@ -14,15 +14,16 @@ struct owner_index {
 
 void owner_index_deinit(struct owner_index *index);
 
-/* Every file that will be asked about has to be named first. */
+/* Registers a file. Call this for every file before reading any record or looking any file up. */
 void owner_index_want(struct owner_index *index, const char *path);
 
-/* As package_of_file. */
+/* Gives the same result as package_of_file. */
 bool owner_index_find_on_disk(struct owner_index *index, const char *path, struct package *ret);
 
 /*
- * For a file system that is not on disk, with pip's, conda's and dpkg's records. Paths start at its
- * root, without a slash. `text` is borrowed.
+ * The remaining functions serve a container image, whose files are not on disk. Paths are relative
+ * to its root and have no leading slash. Pass each file that owner_index_reads accepts to
+ * owner_index_add_file, which borrows `text`, and then look files up.
  */
 bool owner_index_reads(const char *path);
 void owner_index_add_file(struct owner_index *index, const char *path, const char *text);

@@ -40,7 +40,7 @@ static char *find_executable(const char *name)
     }
 }
 
-/* The program that a "#!" line leads to, through env if need be; NULL if there is no such line. */
+/* Returns the interpreter that a "#!" line names, directly or through env, or else NULL. */
 static char *interpreter_of(const struct source *file)
 {
     char line[256] = "", *rest = NULL;
@@ -119,7 +119,7 @@ void program_deinit(struct program *program)
     free(program->path);
 }
 
-/* Lines such as "\tlibm.so.6 => /lib/libm.so.6 (0x...)" and "\t/opt/libk.so (0x...)". */
+/* Parses lines such as "\tlibm.so.6 => /lib/libm.so.6 (0x...)" and "\t/opt/libk.so (0x...)". */
 static void read_loader_output(int fd, void (*visit)(void *, const char *), void *context)
 {
     FILE *output = or_exit(fdopen(fd, "r"));
@@ -141,7 +141,7 @@ void program_each_library(const struct program *program,
 {
     if (!string_starts(path_name(program->loader), "ld-linux"))
         return;
-    /* $ORIGIN is the real file's folder when the kernel starts it. */
+    /* Resolve links, so that $ORIGIN is the same as when the kernel starts the program. */
     char *real = realpath(program->path, NULL);
     char *arguments[] = {(char *)program->loader, "--list", real ? real : program->path, NULL};
     struct spawn_request request = {.arguments = arguments, .environment = environ};
@@ -162,7 +162,7 @@ struct needed_filter {
 static bool is_missing(const void *context, const char *name)
 {
     const struct needed_filter *filter = context;
-    /* A preloaded libcudart.so.12.9.79 answers to its soname. */
+    /* A preloaded libcudart.so.12.9.79 satisfies a dependency on libcudart.so.12. */
     if (!filter->is_wanted(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
         return false;
     struct library library;
@@ -171,7 +171,7 @@ static bool is_missing(const void *context, const char *name)
     return !found;
 }
 
-/* $LIB and $PLATFORM, which only the loader can expand. */
+/* Detects $LIB and $PLATFORM, which only the loader can expand. */
 static bool has_unknown_token(const void *unused, const char *list)
 {
     (void)unused;
@@ -183,7 +183,7 @@ static bool can_predict_search(const struct program *program)
 {
     char *rpath = elf_dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
     char *runpath = elf_dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
-    /* A loader elsewhere, as Nix has, searches other folders. */
+    /* A loader outside /lib, such as Nix's, searches other folders. */
     bool can = !rpath && !runpath && !has_unknown_token(NULL, getenv("LD_LIBRARY_PATH")) &&
                string_starts(program->loader, "/lib");
     free(rpath);

@@ -1,4 +1,7 @@
-/* What the kernel and the loader would make of a command, found out without running it. */
+/*
+ * This module predicts how the kernel and the dynamic loader would start a command, without running
+ * any of the command's code.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -19,17 +22,18 @@ struct program {
     char loader[256]; /* "" if it has none */
 };
 
-/* `name` is looked up as execvp does. */
+/* Looks `name` up as execvp does, and follows "#!" lines to the interpreter. */
 void program_init(const char *name, struct program *ret);
 void program_deinit(struct program *program);
 
-/* Asks the program's loader, which runs none of its code, for the libraries it starts with. */
+/* Visits the libraries that the program starts with, by running its loader with --list. */
 void program_each_library(const struct program *program,
                           void (*visit)(void *context, const char *path), void *context);
 
 /*
- * The first library that the program at `path` names, that `is_wanted`, and that its loader would
- * not find here; to free. NULL also for a library, whose host may bring what it needs, or if in
- * doubt.
+ * Returns the first library that the program at `path` needs, that `is_wanted` accepts, and that
+ * the loader would not find; the caller frees the name. Returns NULL if there is none or if in
+ * doubt. A shared library always gives NULL, because the program that loads it may supply its
+ * dependencies.
  */
 char *program_missing_library(const char *path, bool (*is_wanted)(const char *name));

@@ -9,7 +9,7 @@
 
 #define MARK "kimg:"
 
-/* Runs on Python 2.7 and up. Start-up hooks may print too, hence the mark on each path. */
+/* This script runs on Python 2.7 and later. It marks each path, as start-up hooks may print too. */
 static const char script[] =
     "import sys\n"
     "if sys.path[:1] == ['']: del sys.path[0]\n"

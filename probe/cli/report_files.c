@@ -17,7 +17,7 @@ const char *report_string(const json_t *object, const char *key, const char *inn
     return json_string_value(inner ? json_object_get(value, inner) : value);
 }
 
-/* Why it is of no use, or NULL. */
+/* Passes one line to the reader. Returns NULL, or the reason why the line is unusable. */
 static const char *parse_line(const char *bytes, size_t size, const struct report_reader *reader)
 {
     json_t *line = json_loadb(bytes, size, 0, NULL);
@@ -37,7 +37,10 @@ static const char *parse_line(const char *bytes, size_t size, const struct repor
 static const char *read_line(const char *line, size_t size, const struct report_reader *reader)
 {
     const char *why = parse_line(line, size, reader), *last = NULL;
-    /* In containers, a later process often has the same name and ID, and appends to a cut line. */
+    /*
+     * A truncated line may have a whole one appended to it, because in containers a later process
+     * often has the same name and ID. Recover that last line.
+     */
     for (const char *at = line; why && at; last = at ? at : last)
         at = memmem(at + 1, size - (size_t)(at + 1 - line), LINE_START, strlen(LINE_START));
     if (last)

@@ -1,19 +1,19 @@
-/* Reads the shim's report files, whichever release wrote them. For the CLI only. */
+/* This module reads the shim's JSON Lines report files, and skips the lines that it cannot use. */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 
 struct report_reader {
-    /* Gets each line as an object, which it may keep with json_incref. */
+    /* Receives each line as an object, which it may keep with json_incref. */
     void (*take)(void *context, json_t *line);
-    /* Hears of each line that is skipped; or, with a `line` of 0, of a file that cannot be read. */
+    /* Receives each skipped line. A `line` of 0 means that the file cannot be read. */
     void (*skip)(void *context, const char *path, size_t line, const char *why);
     void *context;
 };
 
-/* `path` is a file, or a folder with kimg-*.jsonl at any depth. Returns how many were read. */
+/* Reads one file, or every kimg-*.jsonl below a folder. Returns the number of files read. */
 size_t report_files_read(const char *path, const struct report_reader *reader);
 
-/* The string at `key`, then at `inner` if that is not NULL; or NULL. */
+/* Returns the string object[key], or object[key][inner] unless `inner` is NULL; else NULL. */
 const char *report_string(const json_t *object, const char *key, const char *inner);

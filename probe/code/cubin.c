@@ -46,7 +46,7 @@ static unsigned virtual_arch_of_note(struct cursor note)
     return cursor_u16(&note);
 }
 
-/* The assembler's banner and command line: the only record of an `f` target. */
+/* This note holds ptxas's banner and command line. Nothing else records an `f` target. */
 static void read_tool_note(struct cursor note, struct image *ret)
 {
     ret->toolkit = toolkit_of_banner(note);
@@ -77,7 +77,7 @@ static const char *read_sections(const struct elf *elf, struct cursor bytes, str
         return "it has no sections";
     if (elf_tables_end(elf) > bytes.size)
         return "it is cut off";
-    /* Each is read once, however many sections have its name. */
+    /* Parse these after the loop, so that repeated section names cannot multiply the work. */
     struct cursor tool_note = {0}, cuda_note = {0}, compat = {0};
     for (uint32_t i = 0; i < elf->section_count; i++) {
         struct elf_section section = elf_section_at(elf, i);
@@ -125,7 +125,7 @@ static enum read_result visit_symbols(struct cursor symbols, struct cursor names
 {
     if (symbols.failed || names.failed)
         return READ_DAMAGED;
-    /* Names may share their ends. All kernels on one long name would take quadratic time. */
+    /* Symbols may share one long name, so limit the total length to avoid quadratic time. */
     uint64_t name_bytes_left = NAME_SHARING_LIMIT * (uint64_t)names.size;
     while (cursor_left(&symbols) >= sizeof(Elf64_Sym)) {
         uint32_t name_offset = cursor_u32(&symbols);

@@ -38,20 +38,23 @@ static bool count_work(struct embedded_search *search, uint64_t work)
     return !search->ended;
 }
 
-/* Compilers and loaders hold scraps of PTX that are not meant to be loaded as they stand. */
+/* Compilers and loaders contain fragments of PTX, so accept only complete PTX with a kernel. */
 static bool is_loadable_text(struct unit *unit)
 {
     return image_inspect(&unit->source, unit->images) == READ_OK &&
            unit_has_kernels(unit) == ANSWER_YES;
 }
 
-/* Hands on the unit that fills `bytes`, if there is one. It takes over `owned`. */
+/*
+ * Visits the unit in `bytes`, if there is one, and takes ownership of `owned`. Returns true if the
+ * unit is undamaged.
+ */
 static bool visit_unit(struct embedded_search *search, const struct source *bytes, void *owned)
 {
     struct unit unit;
     enum read_result result = unit_init(bytes, &unit);
     unit.owned_bytes = owned;
-    /* A container with one sound entry is no coincidence, whatever follows that. */
+    /* One valid entry proves that this is a container, even if the rest is damaged. */
     bool found = unit.image_count && (result == READ_OK || unit.form == UNIT_CONTAINER) &&
                  (unit.form != UNIT_PTX || is_loadable_text(&unit));
     if (result == READ_FAILED)
@@ -62,7 +65,7 @@ static bool visit_unit(struct embedded_search *search, const struct source *byte
     return found && result == READ_OK;
 }
 
-/* Each of these looks at what begins `rest`, and returns how many bytes are dealt with. */
+/* Each try_ function examines the start of `rest` and returns how many bytes to skip. */
 
 static uint64_t try_container(struct embedded_search *search, struct source rest)
 {
@@ -93,7 +96,7 @@ static uint64_t try_text(struct embedded_search *search, struct source rest)
     rest.size = size;
     if (size && search->wanted.bare)
         visit_unit(search, &rest, NULL);
-    /* A text holds no binary form, and measuring it again from each mark would be quadratic. */
+    /* Skip the whole string: it holds no binary unit, and measuring it again is quadratic. */
     return size ? size : 1;
 }
 
@@ -112,7 +115,7 @@ static bool make_room(struct embedded_search *search, ZSTD_outBuffer *out)
     return true;
 }
 
-/* The frame's packed size, or 0 if it is not whole or does not begin as device code. */
+/* Returns the frame's packed size, or 0 if it is incomplete or does not hold device code. */
 static uint64_t unpack_frame(struct embedded_search *search, const struct source *rest,
                              ZSTD_outBuffer *out)
 {
@@ -177,7 +180,10 @@ static const struct {
 
 typedef uint8_t byte_vector __attribute__((vector_size(16)));
 
-/* Whether some mark's first and fourth byte stand in the next 16 places. All the time goes here. */
+/*
+ * Returns true if the first and fourth bytes of a magic number match at any of the next 16
+ * positions. The search spends nearly all its time here, so this uses vector instructions.
+ */
 static inline bool may_hold_magic(const uint8_t *bytes)
 {
     byte_vector first, fourth, hits = {0};
@@ -204,7 +210,10 @@ static uint64_t try_at(struct embedded_search *search, struct source data, struc
     return 1;
 }
 
-/* `chunk` is the start of `data`. Tries each mark in its first CHUNK_SIZE bytes. */
+/*
+ * Tries each position in the first CHUNK_SIZE bytes of `chunk`, which is the start of `data`.
+ * Returns how many bytes to skip.
+ */
 static uint64_t search_chunk(struct embedded_search *search, const struct source *data,
                              struct cursor chunk)
 {

@@ -1,4 +1,4 @@
-/* Finds units in data that has no table of contents, by their first bytes. */
+/* This module finds units in data that has no table of contents, by their magic numbers. */
 #pragma once
 
 #include "probe/code/unit.h"
@@ -8,15 +8,18 @@ struct embedded_kinds {
     bool frames; /* zstd frames that hold one of those */
 };
 
-/* As scan_visitor. */
+/* Receives each unit, on the terms of scan_visitor in scan.h. */
 typedef bool embedded_visitor(void *context, struct unit *unit);
 
-/* How many bytes the searches in a file may unpack or read twice: far more than any real one's. */
+/*
+ * Returns how many bytes all searches in one file may unpack or read twice. The limit bounds the
+ * time spent on a hostile file, and is far above what real files need.
+ */
 static inline uint64_t embedded_work_limit(uint64_t file_size)
 {
     return (256 << 20) + 256 * file_size;
 }
 
-/* READ_OPAQUE if false starts and frames use up `*work_left`. */
+/* Visits the units in `data`. Returns READ_OPAQUE if the work exceeds `*work_left`. */
 enum read_result embedded_find_units(const struct source *data, struct embedded_kinds wanted,
                                      uint64_t *work_left, embedded_visitor *visit, void *context);

@@ -1,4 +1,7 @@
-/* The fat binary container and the wrapper that nvcc puts around it. See docs/formats.md. */
+/*
+ * This module reads the headers of a fat binary, the container that holds one image per target. It
+ * also defines the wrapper that nvcc puts around a container. See docs/formats.md.
+ */
 #pragma once
 
 #include "probe/code/image_types.h"
@@ -16,7 +19,7 @@ enum {
     FATBIN_FLAG_FAMILY = 0x200000,
 };
 
-/* What host code hands to __cudaRegisterFatBinary. It exists whole only in a running process. */
+/* Host code passes this to __cudaRegisterFatBinary. Its pointers are valid only in a process. */
 struct fatbin_wrapper {
     uint32_t magic;
     uint32_t version;
@@ -24,7 +27,7 @@ struct fatbin_wrapper {
     const void *const *parts; /* version 2: the relocatable containers, NULL-terminated */
 };
 
-/* The size that the container at the start of `source` claims, or 0 if none starts there. */
+/* Returns the declared size of the container at the start of `source`, or 0 if there is none. */
 uint64_t fatbin_size(const struct source *source);
 
 /*

@@ -21,7 +21,7 @@ static void put(uint8_t *record, size_t offset, size_t size, uint64_t value)
     memcpy(record + offset, &value, size);
 }
 
-/* Zeroed room for one more entry, or NULL. */
+/* Returns zeroed room for one more entry, or NULL. */
 static uint8_t *extend(struct fatbin_writer *writer, size_t size)
 {
     size_t start = writer->size ? writer->size : FATBIN_HEADER_SIZE;

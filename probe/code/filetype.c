@@ -103,7 +103,10 @@ bool filetype_is_damaged(enum type_by_name by_name, struct cursor head)
         return false;
     if (by_name == BY_NAME_DEVICE || by_name == BY_NAME_PACKAGE)
         return true;
-    /* Linker scripts, and other systems' libraries, have these names too and are sound. */
+    /*
+     * Linker scripts and other systems' libraries have these names too, so require a sign of
+     * damage: a Git LFS pointer, a broken PE file, or a file that is almost empty or zeroed.
+     */
     if (has_at(head, 0, "version https://git-lfs") || has_at(head, 0, "MZ"))
         return true;
     if (head.size < SELFMAG || cursor_u32(&head) == 0)

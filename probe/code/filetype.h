@@ -1,9 +1,9 @@
-/* What a file is by its first bytes, and what its name claims. */
+/* This module tells a file's type from its first bytes, called its head, or from its name. */
 #pragma once
 
 #include "base/source.h"
 
-/* Enough for a tar header, and for the banner that nvcc puts before PTX. */
+/* A head of this size holds a tar header, or the banner that nvcc puts before PTX. */
 #define FILETYPE_HEAD_SIZE 1024
 
 enum filetype {
@@ -28,5 +28,8 @@ enum type_by_name {
 
 enum type_by_name filetype_by_name(const char *name);
 
-/* Whether a file of type FILE_OTHER is the wreck of the code that its name claims. */
+/*
+ * Takes a file whose head is FILE_OTHER. Returns true if it is a damaged file of the type that its
+ * name suggests, and false if it is an unrelated file with such a name.
+ */
 bool filetype_is_damaged(enum type_by_name by_name, struct cursor head);

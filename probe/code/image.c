@@ -9,13 +9,13 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-/* Neither format can expand further. */
+/* These are the highest compression ratios that the two formats can reach. */
 enum {
     LZ4_BEST_RATIO = 256,
     ZSTD_BEST_RATIO = 1 << 15,
 };
 
-/* A size that the packed bytes cannot have gets no memory. */
+/* Checks the declared size against the packed bytes, so that a false one allocates nothing. */
 static bool is_possible_size(size_t size, bool lz4, struct cursor packed)
 {
     if (size == 0 || size / (lz4 ? LZ4_BEST_RATIO : ZSTD_BEST_RATIO) > packed.size)
@@ -87,7 +87,9 @@ static enum read_result inspect_ptx(struct cursor bytes, struct image *image)
         image->damage = "its text has no .version and .target";
         return READ_DAMAGED;
     }
-    /* Compilers take the ISA from the text, and refuse a target above the device in either place.
+    /*
+     * Compilers take the ISA from the text. They refuse a target above the device whether the text
+     * or the entry's header names it, so keep the higher of the two.
      */
     image->isa = header.isa;
     if (header.target.number > image->arch.number)

@@ -1,9 +1,12 @@
-/* One piece of device code for one target: what its headers say, and how to get at its bytes. */
+/*
+ * These functions unpack and examine an image. `source` is always the source from which the image's
+ * header was read. Each call unpacks the image again, since nothing is cached.
+ */
 #pragma once
 
 #include "probe/code/image_types.h"
 
-/* The unpacked bytes. `ret` is safe to deinit whatever the result. */
+/* Loads the image and decompresses it. `ret` is safe to deinit whatever the result. */
 enum read_result image_unpack(const struct source *source, const struct image *image,
                               struct blob *ret);
 
@@ -19,6 +22,6 @@ enum answer {
     ANSWER_UNKNOWN,
 };
 
-/* Whether the image defines the kernel `symbol`; any kernel at all if `symbol` is NULL. */
+/* Tells whether the image defines the kernel `symbol`, or any kernel if `symbol` is NULL. */
 enum answer image_has_kernel(const struct source *source, const struct image *image,
                              const char *symbol);

@@ -1,16 +1,19 @@
-/* The types that image.h shares with the readers of each format, which it calls. */
+/*
+ * An image is device code for one target. This header defines it apart from image.h, so that the
+ * readers of each format, which image.c calls, need not depend on that module.
+ */
 #pragma once
 
 #include "base/source.h"
 #include "base/version.h"
 
-/* The largest image that is unpacked. The largest real ones are a tenth of this. */
+/* Larger images are not unpacked. The largest real ones have a tenth of this size. */
 #define IMAGE_SIZE_LIMIT (1ULL << 31)
 
-/* The longest kernel name that is passed on whole. */
+/* Longer kernel names are truncated. */
 #define KERNEL_NAME_LIMIT (1U << 20)
 
-/* A target such as sm_90a: `number` is 90, and `suffix` is 'a', 'f' or 0. */
+/* This is a target such as sm_90a, where `number` is 90. `suffix` is 'a', 'f' or 0. */
 struct arch {
     unsigned number;
     char suffix;
@@ -35,7 +38,7 @@ struct image {
     enum packing packing;
     struct arch arch;
     unsigned isa; /* PTX only */
-    /* Cubins only; known once the payload has been inspected. */
+    /* Only cubins have these two, and only after the payload has been inspected. */
     unsigned toolkit, virtual_arch;
     /* Offsets are into the source that the image was read from. */
     uint64_t offset, size, unpacked_size;
@@ -43,5 +46,5 @@ struct image {
     const char *damage;                    /* a static phrase, or NULL */
 };
 
-/* Gets each kernel's symbol, which is not NUL-terminated. Returning false ends the walk. */
+/* Receives a kernel's symbol, which is not NUL-terminated. Returning false stops the iteration. */
 typedef bool kernel_visitor(void *context, const char *symbol, size_t length);

@@ -5,7 +5,7 @@ static uint8_t peek(const struct cursor *c)
     return !c->failed && cursor_left(c) ? c->bytes[c->pos] : 0;
 }
 
-/* Not isalnum, which follows the host program's locale. */
+/* This avoids isalnum, which depends on the host program's locale. */
 static bool in_word(uint8_t byte)
 {
     uint8_t lower = byte | 0x20;

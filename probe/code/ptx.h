@@ -1,9 +1,9 @@
-/* PTX text, read as tokens. The text ends at the first NUL or at the end of the cursor. */
+/* This module reads PTX text as tokens. The text ends at the first NUL or with the cursor. */
 #pragma once
 
 #include "probe/code/image_types.h"
 
-/* A word (directive, name, number or whole opcode), a quoted string, or one other character. */
+/* A token is a word (directive, name, number or opcode), a quoted string, or one character. */
 struct ptx_token {
     const char *text;
     size_t length;
@@ -15,7 +15,7 @@ struct ptx_header {
     struct ptx_token isa_token, target_token;
 };
 
-/* Skips space and comments. False at the end of the text. */
+/* Reads the next token, skipping white space and comments. Returns false at the end. */
 bool ptx_next(struct cursor *text, struct ptx_token *ret);
 
 static inline bool ptx_token_is(struct ptx_token token, const char *word)
@@ -23,11 +23,11 @@ static inline bool ptx_token_is(struct ptx_token token, const char *word)
     return token.length == strlen(word) && memcmp(token.text, word, token.length) == 0;
 }
 
-/* False unless the text begins with `.version` and `.target`, as all PTX must. */
+/* Returns false unless the text begins with `.version` and `.target`, as all PTX must. */
 bool ptx_read_header(struct cursor text, struct ptx_header *ret);
 
-/* False if the text ends inside a block or a parameter list. */
+/* Returns false if the text ends inside a block or a parameter list. */
 bool ptx_is_whole(struct cursor text);
 
-/* The kernels that the text defines or declares. */
+/* Visits the kernels that the text defines or declares. */
 void ptx_each_kernel(struct cursor text, kernel_visitor *visit, void *context);

@@ -36,7 +36,7 @@ static size_t token_offset(const struct outline_reader *r)
     return (size_t)((const uint8_t *)r->token.text - r->c.bytes);
 }
 
-/* Offsets must come in rising order. */
+/* Returns the line number at `offset`. Successive calls must not go backwards. */
 static size_t line_at(struct outline_reader *r, size_t offset)
 {
     struct cursor span = cursor_slice(r->c, r->line_offset, offset - r->line_offset);
@@ -133,7 +133,7 @@ static void add_user(struct outline_reader *r, struct ptx_function *used, size_t
     }
 }
 
-/* From the opening brace to the closing one, which stays the current token. */
+/* Reads from the opening brace to the closing one, which stays the current token. */
 static void read_body(struct outline_reader *r, size_t index)
 {
     struct ptx_function *function = &r->outline->functions[index];
@@ -165,7 +165,7 @@ static size_t number_after(struct ptx_token token, size_t skipped)
     return cursor_left(&c) ? 0 : number;
 }
 
-/* From the opening parenthesis to the closing one. Returns the list's size without padding. */
+/* Reads a parameter list up to its closing parenthesis. Returns its size without padding. */
 static size_t read_list(struct outline_reader *r)
 {
     size_t total = 0, element = 0;
@@ -209,7 +209,7 @@ static void read_function(struct outline_reader *r, bool external)
         in_pragma = at(r, ".pragma") || (in_pragma && !at(r, ";"));
     }
     struct ptx_function *function = &r->outline->functions[name->index];
-    /* A second definition would escape the editor, so it counts as damage. */
+    /* Treat a second definition as damage, because the PTX editor would change only one. */
     r->c.failed |= function->has_body;
     found.name = function->name;
     found.users = function->users;
@@ -248,7 +248,7 @@ static void read_top_level(struct outline_reader *r)
     }
 }
 
-/* The driver itself supplies printf, assert and the heap. */
+/* Classifies a function without a body. The driver supplies printf, assert, malloc and free. */
 static void resolve(struct ptx_outline *outline, const struct outline_name *name)
 {
     struct ptx_function *function = &outline->functions[name->index];

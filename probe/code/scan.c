@@ -23,7 +23,7 @@ static bool visit_unit(void *context, struct unit *unit)
     return !scan->ended;
 }
 
-/* How many zeros come at `offset`, counting to PADDING_LIMIT at most. */
+/* Counts the zero bytes at `offset`, up to PADDING_LIMIT. */
 static size_t padding_at(const struct source *bytes, uint64_t offset)
 {
     uint8_t buffer[PADDING_LIMIT];
@@ -42,7 +42,7 @@ static enum read_result walk_containers(struct unit_scan *scan, const struct sou
         uint64_t size = fatbin_size(&rest);
         if (!size) {
             size_t padding = padding_at(bytes, offset);
-            /* Containers are aligned to 8: this many zeros are a hole where code was. */
+            /* Containers are aligned to 8 bytes, so a long run of zeros means lost code. */
             if (!padding || padding == PADDING_LIMIT) {
                 *scan->why = "the header of a fat binary in it is damaged";
                 return READ_DAMAGED;
@@ -91,7 +91,7 @@ static enum read_result scan_device_file(struct unit_scan *scan, const struct so
         return walk_containers(scan, file);
     struct unit unit;
     enum read_result result = unit_init(file, &unit);
-    /* Only its text shows whether PTX is whole. */
+    /* PTX has no size field, so only reading its text shows whether it is cut off. */
     if (result == READ_OK && unit.form == UNIT_PTX && image_inspect(file, unit.images) != READ_OK)
         unit.damage = unit.images->damage;
     if (result != READ_FAILED)

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* How far into a text its .version may stand: licence banners come first. */
+/* PTX's .version must come within this many bytes. Licence banners may precede it. */
 #define PTX_HEAD_SIZE 65536
 
 static enum read_result add_image(struct unit *unit, const struct image *image)
@@ -173,7 +173,7 @@ void unit_drop_bytes(struct unit *unit)
     unit->source = source_of_memory(NULL, 0);
 }
 
-/* Cubins come first: a symbol table is much quicker to read than PTX. */
+/* Try cubins first, because a symbol table is much quicker to read than PTX. */
 static enum answer find_kernels(const struct unit *unit, const struct image **image_ret)
 {
     enum answer answer = unit->damage ? ANSWER_UNKNOWN : ANSWER_NO;

@@ -1,12 +1,12 @@
 /*
- * A unit is what the driver loads in one go and picks one image from: a fat binary container, or a
- * bare cubin or PTX text. Reading a container touches headers only and unpacks nothing.
+ * A unit is what the driver loads in one call and picks one image from: a fat binary container, a
+ * bare cubin or a PTX text. Reading a container touches only its headers and unpacks nothing.
  */
 #pragma once
 
 #include "probe/code/image.h"
 
-/* The most images in one container. Real ones hold about ten. */
+/* A container with more images counts as damaged. Real ones hold about ten. */
 #define UNIT_IMAGE_LIMIT 4096
 
 enum unit_form {
@@ -21,7 +21,7 @@ struct unit {
     struct source source; /* exactly the unit's bytes; empty if only the headers were kept */
     struct image *images;
     size_t image_count;
-    /* For the output of a device link: the relocatable units that the driver can link again. */
+    /* After a device link, these are the relocatable units that the driver can link again. */
     struct unit *parts;
     size_t part_count;
     const char *damage; /* a static phrase; `images` then holds those before the damage */
@@ -35,17 +35,20 @@ struct unit {
 enum read_result unit_init(const struct source *source, struct unit *ret);
 void unit_deinit(struct unit *unit);
 
-/* Moves `part` into `unit`. On false (out of memory) it is still the caller's. */
+/* Moves `part` into `unit`. Returns false if memory ran out; the caller then still owns `part`. */
 bool unit_add_part(struct unit *unit, struct unit *part);
 
-/* Makes the unit and its parts independent of the memory they were read from, by copying it. */
+/* Copies the bytes of the unit and its parts, so that they outlive their source. */
 bool unit_copy_bytes(struct unit *unit);
 
-/* The same by forgetting it: the headers remain, and the images can no longer be unpacked. */
+/*
+ * Detaches the unit and its parts from their source without copying. The headers remain, but the
+ * images can no longer be unpacked.
+ */
 void unit_drop_bytes(struct unit *unit);
 
-/* Whether any image defines a kernel. Stops unpacking at the first one that does. */
+/* Tells whether any image defines a kernel. It stops unpacking at the first one that does. */
 enum answer unit_has_kernels(const struct unit *unit);
 
-/* The kernels of one image that has any. */
+/* Visits the kernels of one image that has any, preferring a cubin. */
 void unit_each_kernel(const struct unit *unit, kernel_visitor *visit, void *context);

@@ -1,4 +1,4 @@
-/* A GPU, with what else decides which images it can load. */
+/* A device is a GPU together with the driver version and settings that decide what it can load. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* From the contents of NVIDIA's driver packages. */
+/* These names and branches come from the contents of NVIDIA's driver packages. */
 static const struct {
     const char *name;
     unsigned first_branch;
@@ -16,7 +16,7 @@ static const struct {
     {"libnvidia-tileiras.so", 590},
 };
 
-/* The variable is for sandboxes that mount the kernel module's files elsewhere. */
+/* KIMG_NVIDIA_PROC serves sandboxes that mount the kernel module's files elsewhere. */
 static const char *module_folder(void)
 {
     const char *folder = setting_value(SETTING_NVIDIA_PROC);
@@ -54,7 +54,7 @@ enum driver_kind driver_kind_of_path(const char *path)
     return strstr(path, "/compat/") || strstr(path, "/cuda-compat/") ? DRIVER_COMPAT : DRIVER_HOST;
 }
 
-/* Links count: people link libcuda.so.1 to the stub so that a build goes through. */
+/* Follow links, because people link libcuda.so.1 to the stub to make a build succeed. */
 static enum driver_kind classify(const char *path, char *release, size_t size)
 {
     char *real = realpath(path, NULL);
@@ -80,7 +80,7 @@ static bool keep_other(void *context, const struct library *library)
 
 static bool has_part(const struct driver *driver, const char *name)
 {
-    /* This one goes by the driver's release and has no soname link. */
+    /* A part that ends in ".so" has no soname link; its file name ends in the driver's release. */
     bool versioned = string_ends(name, ".so");
     char *file =
         string_printf("%s%s%s", name, versioned ? "." : "", versioned ? driver->release : "");
@@ -123,7 +123,7 @@ bool driver_init(const char *loaded, rpath_file_list rpath_files, struct driver 
     if (loaded || library_find(DRIVER_SONAME, rpath_files, &ret->library))
         ret->kind = classify(ret->library.path, ret->release, sizeof ret->release);
     library_each(DRIVER_SONAME, rpath_files, keep_other, ret);
-    /* Under WSL they lie in Windows' driver store, where libcuda finds them by itself. */
+    /* Under WSL the parts lie in Windows' driver store, where libcuda finds them by itself. */
     if (!ret->wsl && (ret->kind == DRIVER_HOST || ret->kind == DRIVER_COMPAT))
         find_parts(ret);
     return true;

@@ -1,4 +1,7 @@
-/* How NVIDIA's driver and the CUDA libraries are installed on this machine. */
+/*
+ * This module finds out how NVIDIA's driver is installed. It reads only files and environment
+ * variables, and loads no library.
+ */
 #pragma once
 
 #include "probe/machine/libcuda.h"
@@ -10,7 +13,7 @@
 enum driver_kind {
     DRIVER_ABSENT,
     DRIVER_HOST,
-    DRIVER_STUB,   /* the toolkit's, which is only for linking */
+    DRIVER_STUB,   /* the toolkit's stub, which is only for linking */
     DRIVER_COMPAT, /* from a forward-compatibility package */
 };
 
@@ -22,7 +25,7 @@ enum container_kind {
     CONTAINER_KUBERNETES,
 };
 
-/* A library that libcuda loads when it compiles code. */
+/* A driver part is a library that libcuda loads when it compiles code. */
 struct driver_part {
     char name[40];
     bool present;
@@ -34,7 +37,7 @@ struct driver {
     char release[16];     /* the library's, such as "575.57.08"; "" if its name does not say */
     char module[16];      /* the kernel module's release; "" if none is loaded */
     struct library other; /* a host libcuda that is not in use, or no path */
-    unsigned cuda;        /* set by whoever has asked the library; 0 if nobody has */
+    unsigned cuda;        /* from cuDriverGetVersion, if the caller fills it in; else 0 */
     struct driver_part parts[DRIVER_PART_LIMIT]; /* those that this release comes with */
     size_t part_count;
     enum container_kind container;
@@ -43,28 +46,29 @@ struct driver {
 };
 
 /*
- * Reads files only. `loaded` is the path of this process's libcuda, or NULL to find the one that
- * the loader would take. False if memory ran out; `ret` is safe to deinit whatever the result.
+ * Describes the installation. `loaded` is the path of this process's libcuda, or NULL to find the
+ * one that the loader would take. Returns false if memory ran out. `ret` is safe to deinit whatever
+ * the result.
  */
 bool driver_init(const char *loaded, rpath_file_list rpath_files, struct driver *ret);
 void driver_deinit(struct driver *driver);
 
-/* What the folder's name says of the libcuda at `path`. Links are not followed. */
+/* Classifies the libcuda at `path` by the names of its folders, without following links. */
 enum driver_kind driver_kind_of_path(const char *path);
 
-/* The first part that is not on disk, or NULL. */
+/* Returns the name of the first part that is not on disk, or NULL. */
 const char *driver_absent_part(const struct driver *driver);
 
-/* Compares releases such as "535.104.05" by their numbers, as strcmp does. */
+/* Compares releases such as "535.104.05" by their numbers. The result is like strcmp's. */
 int driver_release_compare(const char *left, const char *right);
 
-/* Gets the model of each GPU that the kernel module lists, which needs no working libcuda. */
+/* Visits the model of each GPU that the kernel module lists. This needs no working libcuda. */
 void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context);
 
-/* This machine as its driver describes it. */
+/* This holds what the driver reports about the machine. probe/cli/machine.h fills it in. */
 struct machine {
     struct driver driver;
-    char load_error[256]; /* the loader's words if libcuda exists and does not load */
+    char load_error[256]; /* dlerror's message if libcuda exists but does not load */
     int init_code;        /* from cuInit; 0 also if there is no libcuda to ask */
     struct device devices[DEVICE_LIMIT];
     size_t device_count;

@@ -12,20 +12,24 @@ enum {
     FARTHEST_NEIGHBOUR = 2,
 };
 
-/* Words that say nothing about the chip. */
+/* These words say nothing about the chip. */
 static const char ignored_words[] =
     " nvidia corporation gpu laptop mobile notebook with max q design ti super boost generation "
     "edition workstation server sff pcie fhhl dgxs ls nvl sxm hbm pg developer kit nvgpu r tm ";
 
-/* Words that people may leave out. One that they do write must be in the model's name. */
+/* A name may omit these words. If it does have one, the model's name must have it too. */
 static const char *const qualifiers[] = {
     "geforce", "quadro", "tesla",  "jetson",  "grid",   "gtx", "gt",  "rtx",       "pro",
     "agx",     "fermi",  "kepler", "maxwell", "pascal", "ada", "ddr", "blackwell", "gddr"};
 
-/* A number after the first of these, or before one of the second, is a board's and no model's. */
+/* A number after a board prefix (SXM4) or before a size suffix (80GB) is not a model number. */
 static const char board_prefixes[] = " sxm hbm nvl pg ddr gddr ";
 static const char size_suffixes[] = " gb g q c e ";
 
+/*
+ * Names are compared in this form. "GeForce RTX 3080 Ti" has the stem "3080", and a bit in
+ * `qualifiers` for each of "geforce" and "rtx".
+ */
 struct gpu_name_key {
     char stem[STEM_SIZE];
     unsigned qualifiers;
@@ -48,7 +52,7 @@ static bool is_letter(char byte)
     return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
 }
 
-/* The next run of letters, in lower case, or of digits; "" at the end. */
+/* Reads the next run of digits or of letters, in lower case. Returns the text after it. */
 static const char *next_word(const char *text, char word_ret[WORD_SIZE])
 {
     while (*text && !is_digit(*text) && !is_letter(*text))
@@ -63,7 +67,10 @@ static const char *next_word(const char *text, char word_ret[WORD_SIZE])
     return text;
 }
 
-/* Also reads words that are run together, as in "geforcertx". */
+/*
+ * Returns true if `word` has only qualifiers and ignored words. They may be run together, as in
+ * "geforcertx".
+ */
 static bool read_qualifiers(const char *word, unsigned *qualifiers_ret)
 {
     if (!*word || is_in(ignored_words, word))
@@ -97,13 +104,13 @@ static struct gpu_name_key key_of(const char *name)
         memcpy(previous, word, sizeof word);
         name = next_word(name, word);
     }
-    /* "rtxa6000" */
+    /* Split a qualifier from the letter of a model, as in "rtxa6000". */
     if (strncmp(key.stem, "rtx", 3) == 0 && read_qualifiers("rtx", &key.qualifiers))
         memmove(key.stem, key.stem + 3, strlen(key.stem + 3) + 1);
     return key;
 }
 
-/* Levenshtein's. */
+/* Returns the Levenshtein distance. */
 static size_t distance(const char *left, const char *right)
 {
     size_t row[STEM_SIZE], length = strlen(right);
@@ -121,7 +128,7 @@ static size_t distance(const char *left, const char *right)
     return row[length];
 }
 
-/* A quick test that a model passes if it has this core: all its characters come, in order. */
+/* Rules most models out quickly: all characters of the stem must appear in order. */
 static bool may_have_stem(const char *model, const char *stem)
 {
     for (; *model && *model != ',' && *stem; model++)
@@ -129,7 +136,10 @@ static bool may_have_stem(const char *model, const char *stem)
     return !*stem;
 }
 
-/* Adds the models that lie `wanted` away, newest first. A hint that a model lacks counts as one. */
+/*
+ * Adds the models at edit distance `wanted`, newest first. The distance grows by one if the model
+ * lacks any of the key's qualifiers.
+ */
 static void collect(struct gpu_name_key key, size_t wanted, struct gpu_candidates *found)
 {
     size_t count;

@@ -1,4 +1,7 @@
-/* GPUs by name, as people and nvidia-smi write them. Needs only glibc and allocates nothing. */
+/*
+ * This module looks up GPUs by the names that people and nvidia-smi write, ignoring case, spacing
+ * and words that do not identify the chip. It allocates nothing.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -15,11 +18,11 @@ struct gpu_candidates {
     size_t count;
 };
 
-/* 0 if the name is not known, or stands for GPUs of different architectures. */
+/* Returns the architecture, or 0 if the name is unknown or matches several architectures. */
 unsigned gpu_arch_of_name(const char *name);
 
-/* The GPUs that the name stands for. */
+/* Finds the models that the name matches. */
 void gpu_matches(const char *name, struct gpu_candidates *ret);
 
-/* Those whose names are nearest to it; none if nothing is near. */
+/* Finds the models with the most similar names, as suggestions. There may be none. */
 void gpu_neighbours(const char *name, struct gpu_candidates *ret);

@@ -1,9 +1,9 @@
 #include "probe/machine/gpu_table.h"
 
 /*
- * From NVIDIA's list of CUDA GPUs and, where that is silent or wrong, the chip in the product.
- * "Ti", "SUPER", laptop and memory variants need no entry. A name that was sold with two chips has
- * two, told apart by a word in brackets.
+ * The rows follow NVIDIA's list of CUDA GPUs or, where that is silent or wrong, the chip in the
+ * product. "Ti", "SUPER", laptop and memory variants need no entry. A name that was sold with two
+ * chips has two entries, told apart by a word in brackets.
  */
 // clang-format off
 static const struct gpu_series series[] = {

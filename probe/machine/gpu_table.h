@@ -1,4 +1,4 @@
-/* The table of GPU models. */
+/* This table gives the architecture of each known GPU model. gpu_names.h searches it. */
 #pragma once
 
 #include <stddef.h>
@@ -9,4 +9,5 @@ struct gpu_series {
     const char *models; /* separated by ", " */
 };
 
+/* Returns the table, which is in rising order of architecture. */
 const struct gpu_series *gpu_series_all(size_t *count_ret);

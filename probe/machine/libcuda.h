@@ -1,29 +1,29 @@
-/* Asks an initialised libcuda about its GPUs. Nothing here initialises it or changes its state. */
+/* These functions ask libcuda about its GPUs. They neither initialise it nor change its state. */
 #pragma once
 
 #include "probe/machine/device.h"
 
 #include <stddef.h>
 
-/* The most GPUs that are looked at. */
+/* GPUs beyond this number are ignored. */
 #define DEVICE_LIMIT 64
 
-/* How to find the driver's functions: dlsym and a handle will do. */
+/* The caller says how to find the driver's functions, for example with dlsym and a handle. */
 struct libcuda {
     void *(*symbol)(void *handle, const char *name);
     void *handle;
 };
 
-/* 0 if it does not say. This alone works before cuInit. */
+/* Returns the driver's CUDA version, or 0. Only this function works before cuInit. */
 unsigned libcuda_version(const struct libcuda *cuda);
 
-/* 0 if the driver has not been initialised. */
+/* Returns 0 if the driver has not been initialised. */
 size_t libcuda_device_count(const struct libcuda *cuda);
 
 bool libcuda_device(const struct libcuda *cuda, size_t index, struct device *ret);
 
-/* The ordinal of the calling thread's current GPU, or -1 if it has no context. */
+/* Returns the ordinal of the calling thread's current GPU, or -1 if it has no context. */
 int libcuda_current_device(const struct libcuda *cuda);
 
-/* Whether modules are loaded when their code is first needed. */
+/* Returns true if the driver loads a module only when its code is first needed. */
 bool libcuda_loads_lazily(const struct libcuda *cuda);

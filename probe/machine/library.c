@@ -111,7 +111,7 @@ bool library_is_needed_by(const char *name, const char *path)
     return needed;
 }
 
-/* The loader passes over libraries for other CPUs. */
+/* The loader skips libraries that were built for another CPU. */
 static bool is_for_this_cpu(const char *path)
 {
     struct source file;
@@ -252,7 +252,7 @@ static bool expand_name(void *context, const char *name)
     return !e->walk->ended;
 }
 
-/* glob() would do, but it needs a large stack and takes `parent` as a pattern too. */
+/* This avoids glob(), which needs a large stack and would treat `parent` as a pattern too. */
 static void walk_wildcards(struct library_walk *walk, const char *parent, const char *below)
 {
     below += strspn(below, "/");
@@ -339,7 +339,7 @@ bool library_trace(const char *path, rpath_file_list rpath_files, struct library
     return ret->path != NULL;
 }
 
-/* Of the names that lead to one file, the shortest is the one that programs ask for. */
+/* Keep the shortest of the names that lead to one file, since programs ask for that one. */
 static bool keep_version(void *context, const struct library *library)
 {
     struct library_versions *versions = context;

@@ -1,10 +1,10 @@
-/* Where the dynamic loader finds shared libraries, worked out without loading any. */
+/* This module predicts where the dynamic loader finds a shared library, without loading any. */
 #pragma once
 
 #include "base/cursor.h"
 #include "base/files.h"
 
-/* In the loader's order. */
+/* These are the places that the loader searches, in its order. */
 enum search_step {
     SEARCH_PRELOAD,
     SEARCH_RPATH,
@@ -18,40 +18,41 @@ enum search_step {
 struct library {
     char *path; /* NULL if there is none */
     enum search_step origin;
-    char *entry;       /* of the variable or the RPATH, as written there; or else the folder */
+    char *entry;       /* the element of the variable or RPATH as written; else the folder */
     char *rpath_owner; /* the file that has that RPATH or RUNPATH, or NULL */
 };
 
 void library_deinit(struct library *library);
 
-/* False, with `ret` empty, if memory runs out. */
+/* Returns false and leaves `ret` empty if memory runs out. */
 bool library_copy(const struct library *library, struct library *ret);
 
-/* The files whose RPATH and RUNPATH count, NULL-terminated. It may be NULL itself. */
+/* This NULL-terminated list names the files whose RPATH and RUNPATH apply. It may be NULL. */
 typedef const char *const *rpath_file_list;
 
-/* Returning false ends the walk. */
+/* Receives a library, which is valid only during the call. Returning false stops the search. */
 typedef bool library_visitor(void *context, const struct library *library);
 
 /*
- * Each library for this CPU whose name matches the shell pattern, in the loader's order; then those
- * in the places where CUDA tends to be installed. One file may come up more than once.
+ * Visits each library for this CPU whose name matches the shell pattern, first in the loader's
+ * order and then in the places where CUDA is usually installed. A file may be visited more than
+ * once.
  */
 void library_each(const char *pattern, rpath_file_list rpath_files, library_visitor *visit,
                   void *context);
 
-/* The paths in the bytes of an ld.so.cache. */
+/* Visits each path in the contents of an ld.so.cache file. */
 void library_cache_each(struct cursor cache, name_visitor *visit, void *context);
 
-/* The one that the loader would take. `ret` is safe to deinit whatever the result. */
+/* Finds the library that the loader would take. `ret` is safe to deinit whatever the result. */
 bool library_find(const char *name, rpath_file_list rpath_files, struct library *ret);
 
-/* How the library that was loaded from `path` came to be found. */
+/* Finds the search step that leads to the library at `path`. Returns false if memory ran out. */
 bool library_trace(const char *path, rpath_file_list rpath_files, struct library *ret);
 
 #define LIBRARY_VERSIONS_LIMIT 8
 
-/* The versions on disk of a library such as libcudart.so.12: those with the same stem. */
+/* These are the versions of one library on disk, such as libcudart.so.11.0 and libcudart.so.12. */
 struct library_versions {
     struct library found[LIBRARY_VERSIONS_LIMIT];
     size_t count;
@@ -61,14 +62,14 @@ void library_versions_init(const char *name, rpath_file_list rpath_files,
                            struct library_versions *ret);
 void library_versions_deinit(struct library_versions *versions);
 
-/* 12.4 (see VERSION) for a path that leads to libNAME.so.12.4.127; 0 if its name has no number. */
+/* Returns 12.4 (see VERSION) if `path` resolves to libNAME.so.12.4.127, or 0 without a number. */
 unsigned library_version(const char *path);
 
 /* The path of a library in this process whose name starts with `prefix`, to free; or NULL. */
 char *library_loaded(const char *prefix);
 
-/* Whether both paths lead to one file. */
+/* Returns true if both paths lead to the same file. */
 bool library_same_file(const char *left, const char *right);
 
-/* Whether the ELF file at `path` names `name` as a library that it needs. */
+/* Returns true if the ELF file at `path` has a DT_NEEDED entry for `name`. */
 bool library_is_needed_by(const char *name, const char *path);

@@ -13,7 +13,7 @@
 
 enum {
     OPTION_LIMIT = 32,
-    /* Where the child finds its files. Ours are above these, so none is overwritten early. */
+    /* The child gets its files here. Memory files have higher numbers, so dup2 overwrites none. */
     CHILD_INPUT = 3,
     CHILD_OUTPUT = 4,
 };
@@ -27,6 +27,7 @@ static bool read_back(int fd, struct blob *ret)
     return source_load(&source, 0, source.size, ret) == READ_OK;
 }
 
+/* Returns true if the child ran. Its exit status is ignored, since the host program may take it. */
 static bool spawn_and_wait(char *const arguments[], int log, int input, int output)
 {
     struct spawn_request request = {
@@ -105,7 +106,7 @@ static bool supports_arch(char *path, unsigned arch)
     return known;
 }
 
-/* Takes over `path`. */
+/* Replaces `best` if the ptxas at `path` is newer and usable. Takes ownership of `path`. */
 static void keep_if_newer(char *path, unsigned arch, unsigned newest, struct ptxas *best)
 {
     char *banner = path && access(path, X_OK) == 0 ? run_with_option(path, "--version") : NULL;

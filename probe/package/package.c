@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A file as seen from one of the folders above it. */
+/* This splits a file's path into a folder above it, `root`, and the rest. */
 struct rooted_path {
     struct record_finder finder;
     const char *root, *path;
@@ -16,7 +16,7 @@ struct record_search {
     char *folder;
     const char *path;
     char hints[2][32];
-    bool likely; /* which half of the records this pass reads */
+    bool likely; /* whether this pass reads the records that match a hint, or the others */
     char *found;
 };
 
@@ -49,7 +49,7 @@ static char *search_records(void *context, const struct package_db *db, const ch
         .path = path + 1,
         .likely = true,
     };
-    /* Packages tend to be named after their top folder or their library. */
+    /* Packages tend to be named after their library or top folder, so read such records first. */
     const char *stem = path_name(path);
     stem += string_starts(stem, "lib") ? strlen("lib") : 0;
     string_copy(search.hints[0], sizeof *search.hints, stem, strcspn(stem, "._-"));
@@ -64,7 +64,10 @@ static char *search_records(void *context, const struct package_db *db, const ch
     return search.found;
 }
 
-/* False if the installer is not known to be Python's own, so that another may have a claim. */
+/*
+ * Adds the facts from a .dist-info folder. Returns true if pip or uv installed it; otherwise conda
+ * or a system package may be the real owner.
+ */
 static bool describe_distribution(const char *folder, struct package *package)
 {
     char *metadata = file_read(folder, "METADATA", NULL);
@@ -100,7 +103,7 @@ static bool find_python(struct rooted_path file, struct package *ret, bool *cert
     bool found = folder && package_db_describe(db, record, NULL, ret);
     if (found)
         *certain_ret = describe_distribution(folder, ret);
-    /* The default index allows no "+cu128" in a version, but the wheel still knows. */
+    /* PyPI allows no "+cu128" in a version, but torch/version.py still has the tag. */
     char *own =
         found && package_is(ret, "torch") ? file_read(root, "torch/version.py", NULL) : NULL;
     if (own && !ret->cuda)
@@ -152,7 +155,10 @@ static bool find_upwards(const char *path, struct record_finder finder, struct p
     return found;
 }
 
-/* The file itself may be a link into a cache, and only the link is on record. */
+/*
+ * Resolves links in the folders only. The file itself may be a link into a cache, and the database
+ * then lists the link.
+ */
 static char *resolve_folder(const char *path)
 {
     char *folder = path_folder(path);

@@ -1,14 +1,15 @@
 /*
- * Which package a file belongs to. The package managers' records are read directly, since the shim
- * may start no process. Every string here is someone else's text.
+ * This module finds the package that owns a file. It reads the package managers' databases
+ * directly, because the shim must not start a process to ask them.
  */
 #pragma once
 
 #include "probe/package/package_db.h"
 
 /*
- * Looks for records in each folder above `path`, so it also works in an environment that is not
- * active and in an unpacked root file system. Likely records are read first and nothing is cached.
+ * Searches the databases in each folder above `path`, so it also works for an environment that is
+ * not active and for an unpacked root file system. Nothing is cached. Returns false if no package
+ * lists the file.
  */
 bool package_of_file(const char *path, struct package *ret);
 

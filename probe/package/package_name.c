@@ -41,7 +41,7 @@ unsigned package_cuda_of_version(const char *version)
     return number < 1000 ? VERSION(number / 10, number % 10) : 0;
 }
 
-/* NAME-VERSION[-TAG]..., where no field holds a dash. */
+/* Parses NAME-VERSION[-TAG]..., where no field contains a dash. */
 static bool read_python_name(const char *stem, size_t length, struct package *ret)
 {
     const char *end = stem + length;
@@ -60,7 +60,7 @@ static bool read_python_name(const char *stem, size_t length, struct package *re
     return true;
 }
 
-/* NAME-VERSION-BUILD, where the name may hold dashes. */
+/* Parses NAME-VERSION-BUILD, where the name may contain dashes. */
 static bool read_conda_name(const char *stem, size_t length, struct package *ret)
 {
     const char *build = memrchr(stem, '-', length);
@@ -94,7 +94,7 @@ bool package_of_name(const char *path, struct package *ret)
     return false;
 }
 
-/* Enough JSON for a flat object whose values need no escapes. */
+/* Copies a string from a flat JSON object without escapes, since the shim has no JSON parser. */
 static bool copy_member(const char *text, const char *quoted_key, char *to, size_t size)
 {
     for (const char *at = text; (at = strstr(at, quoted_key));) {

@@ -1,4 +1,7 @@
-/* Identifies a package. */
+/*
+ * This module identifies a package from a file name or from the text of its metadata, and reads no
+ * file. The strings in a package are untrusted, so escape them before printing.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -18,24 +21,27 @@ struct package {
     char name[96];
     char version[80];  /* as its manager writes it: "2.8.0+cu128", "1:1.7.1-3" */
     char build[64];    /* a wheel's platform tag or conda's build string; "" if not known */
-    unsigned cuda;     /* that a PyTorch wheel was built with (see VERSION); 0 if not known */
-    bool built_nearby; /* from source by its user, and not taken from an index */
+    unsigned cuda;     /* a PyTorch wheel's CUDA version (see VERSION); 0 if not known */
+    bool built_nearby; /* built from source by the user, not taken from an index */
 };
 
-/* "pip", "uv", "conda", "dpkg", "pacman" or "rpm". */
+/* Returns "pip", "uv", "conda", "dpkg", "pacman" or "rpm". */
 const char *package_manager_name(enum package_manager manager);
 
-/* From a path that ends in a wheel's or a conda package's name, or in a .dist-info folder's. */
+/*
+ * Parses the last part of `path` as the name of a wheel, an egg, a .dist-info folder, a conda
+ * package or a conda record. Returns false if it is none of them.
+ */
 bool package_of_name(const char *path, struct package *ret);
 
 /*
- * For files that are seen only inside an archive: `member` is the path of a .dist-info/METADATA,
- * an info/index.json or a conda-meta/NAME.json, and `text` its NUL-terminated start.
+ * Parses metadata that was found inside an archive. `member` is the path of a .dist-info/METADATA,
+ * an info/index.json or a conda-meta/NAME.json, and `text` is its NUL-terminated contents.
  */
 bool package_of_metadata(const char *member, const char *text, struct package *ret);
 
-/* 12.8 for a text that holds "+cu128"; 0 without such a tag. */
+/* Returns version 12.8 for a text that contains "+cu128", and 0 if there is no such tag. */
 unsigned package_cuda_of_version(const char *version);
 
-/* Ignores case and the difference between '-', '_' and '.', as Python's indexes do. */
+/* Compares names as Python's indexes do: case is ignored, and '-', '_' and '.' are equal. */
 bool package_is(const struct package *package, const char *name);

@@ -23,7 +23,7 @@ struct rpm_query {
     const char *path;
     struct package *ret;
     uint32_t page_size;
-    uint64_t bytes_left; /* ends a walk over pages that form a circle, or rows that overlap */
+    uint64_t bytes_left; /* bounds the work if pages form a cycle or rows overlap */
 };
 
 static uint32_t big_endian(struct cursor *c, size_t size)
@@ -31,7 +31,10 @@ static uint32_t big_endian(struct cursor *c, size_t size)
     return __builtin_bswap32((uint32_t)cursor_uint(c, size)) >> (32 - 8 * size);
 }
 
-/* A header is an index of tags and then their data. The cursor has failed if `tag` is absent. */
+/*
+ * Returns a cursor at the data of `tag`, which has failed if the tag is absent. An RPM header is an
+ * index of tags followed by their data.
+ */
 static struct cursor find_tag(struct cursor header, uint32_t tag, uint32_t *count_ret)
 {
     uint64_t entries = big_endian(&header, 4);
@@ -113,7 +116,7 @@ static bool may_read_header(struct rpm_query *query, uint64_t size)
     return size && size <= HEADER_SIZE_LIMIT && count_bytes(query, size);
 }
 
-/* Counts pages from 0. `ret` is safe to deinit whatever the result. */
+/* Loads a page; `index` counts from 0. `ret` is safe to deinit whatever the result. */
 static bool load_page(struct rpm_query *query, uint64_t index, struct blob *ret)
 {
     *ret = (struct blob){0};
@@ -129,7 +132,7 @@ static bool set_page_size(struct rpm_query *query, uint32_t size)
     return true;
 }
 
-/* Both paged forms keep a long value in a chain of pages; only the page header differs. */
+/* SQLite and Berkeley DB both keep a long value in a chain of pages, with different headers. */
 static bool read_chain(struct rpm_query *query, bool sqlite, uint32_t next, uint8_t *to,
                        size_t size)
 {
@@ -164,14 +167,17 @@ static uint64_t sqlite_number(struct cursor *c)
     return value << 8 | cursor_u8(c);
 }
 
-/* A row of Packages is its key, which takes no room, and the header. */
+/* A row of the Packages table has two columns: the key, which takes no room, and the header. */
 static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
 {
     uint64_t size = sqlite_number(&cell);
     sqlite_number(&cell); /* key */
     if (!may_read_header(query, size))
         return false;
-    /* How much of a row stays on its page: https://www.sqlite.org/fileformat.html, 1.6. */
+    /*
+     * Compute the part of the row that is on this page. See section 1.6 of
+     * https://www.sqlite.org/fileformat.html.
+     */
     uint64_t most = query->page_size - 35;
     uint64_t least = (query->page_size - 12) * 32 / 255 - 23;
     uint64_t local = size <= most ? size : least + (size - least) % (query->page_size - 4);
@@ -304,7 +310,7 @@ static bool find_in_file(struct rpm_query *query)
     enum {
         BDB_HASH_MAGIC = 0x061561,
     };
-    /* A header counts once as pages and once as itself. */
+    /* Allow more than the file's size, because a header counts both as pages and by itself. */
     query->bytes_left = 4 * query->file.size;
     uint8_t buffer[32];
     struct cursor start = source_peek(&query->file, 0, sizeof buffer, buffer);

@@ -1,7 +1,10 @@
-/* The RPM database, in its SQLite, Berkeley DB and ndb forms, read without their libraries. */
+/*
+ * This module reads RPM's database in its SQLite, Berkeley DB and ndb forms. It uses none of their
+ * libraries, so that the shim can call it.
+ */
 #pragma once
 
 #include "probe/package/package_name.h"
 
-/* The package in the system at `root` ("" for this one) that owns the absolute `path`. */
+/* Finds the owner of the absolute `path` in the system at `root`, which is "" for this system. */
 bool rpm_find(const char *root, const char *path, struct package *ret);

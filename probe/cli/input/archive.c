@@ -10,7 +10,7 @@ enum {
     DIGEST_LENGTH = 64,
 };
 
-/* One archive with the archives that are its parts, such as the two in a conda package. */
+/* This collects the results of one archive. The two tar files in a conda package share one. */
 struct archive_state {
     const struct file_visitor *visitor;
     struct archive_budget *budget;
@@ -25,7 +25,7 @@ static struct input_file *read_archive(struct archive_reader *reader, const char
                                        const struct file_visitor *visitor,
                                        struct archive_budget *budget);
 
-/* The member's finding, or NULL if nothing is to be said of it. */
+/* Examines the current member. Returns NULL if it has neither device code nor an error. */
 static struct input_file *examine_member(struct archive_reader *reader,
                                          const struct archive_state *state, const char *name,
                                          enum input_origin origin)
@@ -62,7 +62,7 @@ static void read_layer(struct archive_reader *parent, struct archive_state *stat
     archive_reader_destroy(reader);
 }
 
-/* The names that OCI layouts, Docker and Podman give to layers and manifests. */
+/* Recognises the names that OCI layouts, Docker and Podman give to layers and manifests. */
 static bool is_blob(const char *name)
 {
     if (string_starts(name, "sha256:"))
@@ -77,7 +77,7 @@ static bool is_empty_tar(struct cursor head)
            memcmp(head.bytes, head.bytes + 1, head.size - 1) == 0;
 }
 
-/* False if the member is no part of a container image. */
+/* Returns false if the member is not part of a container image. */
 static bool read_image_part(struct archive_reader *reader, struct archive_state *state,
                             const struct archive_member *member)
 {
@@ -108,7 +108,7 @@ static void read_metadata(struct archive_reader *reader, struct archive_state *s
     char *text = archive_reader_text(reader, TEXT_LIMIT);
     struct package package = {0};
     if (text && package_of_metadata(name, text, &package)) {
-        /* Only a wheel's file name has its platform. */
+        /* Keep the platform tag from the wheel's file name, because its metadata has none. */
         if (!*package.build && state->has_package)
             memcpy(package.build, state->package.build, sizeof package.build);
         state->package = package;

@@ -22,15 +22,15 @@ struct archive_reader {
     struct archive *archive;
     unsigned depth;
     bool zip;
-    /* The input: the current member of `parent` if there is one, or else `file`. */
+    /* The input is the current member of `parent` if that is set, and `file` otherwise. */
     struct archive_reader *parent;
     struct source file;
     uint64_t position;
-    /* libarchive does not check gzip's CRC, so gzip is undone here. */
+    /* We decompress gzip ourselves, because libarchive does not check its CRC. */
     bool gzip, gzip_whole;
     z_stream inflater;
     uint8_t packed[BLOCK_SIZE], plain[BLOCK_SIZE];
-    /* The current member. */
+    /* The remaining fields describe the current member. */
     char *name, *target;
     uint64_t size, taken;
     bool counted, has_head;
@@ -70,7 +70,7 @@ static bool count_unpacked(struct archive_reader *reader, uint64_t bytes)
     return true;
 }
 
-/* By the declared size and in advance, so that a refusal is quick. */
+/* Counts the member's declared size before unpacking it, so that a bomb is refused at once. */
 static bool count_member(struct archive_reader *reader)
 {
     bool counted = reader->counted;
@@ -106,7 +106,7 @@ static ssize_t read_packed(struct archive_reader *reader)
     if (reader->parent)
         return read_member(reader->parent, reader->packed, BLOCK_SIZE);
     uint64_t left = reader->file.size - reader->position;
-    /* A ZIP file is read in jumps, most of them to look at a small member. */
+    /* Read a ZIP file in small blocks at first, because most seeks lead to a small member. */
     size_t size = reader->zip && reader->taken < BLOCK_SIZE ? BLOCK_SIZE / 8 : BLOCK_SIZE;
     size = left < size ? left : size;
     if (!source_copy(&reader->file, reader->position, size, reader->packed)) {
@@ -234,7 +234,10 @@ void archive_reader_destroy(struct archive_reader *reader)
     free(reader);
 }
 
-/* Checksums come after the last member. Some tools end an image's layer without tar's end mark. */
+/*
+ * Reads on to the end, because the checksums follow the last member. Only the outermost archive
+ * must have tar's end mark, since some tools omit it from an image's layers.
+ */
 static void finish_tar(struct archive_reader *reader)
 {
     struct archive *archive = reader->archive;
@@ -248,6 +251,7 @@ static void finish_tar(struct archive_reader *reader)
     }
 }
 
+/* Returns a copy of `name` without a leading "./" or "/" and without trailing slashes. */
 static char *trim_name(const char *name)
 {
     while (name[0] == '/' || (name[0] == '.' && (name[1] == '/' || !name[1])))
@@ -282,7 +286,7 @@ static bool describe(struct archive_reader *reader, struct archive_entry *entry,
         ret->kind = ARCHIVE_MEMBER_FILE;
     else if (archive_entry_filetype(entry) == AE_IFDIR)
         ret->kind = ARCHIVE_MEMBER_FOLDER;
-    /* In a tar file, passing over a member costs as much as reading it. */
+    /* In a tar file, skipping a member costs as much as reading it, so count it here. */
     return reader->zip || archive_entry_sparse_count(entry) || count_member(reader);
 }
 
@@ -300,7 +304,7 @@ bool archive_reader_next(struct archive_reader *reader, struct archive_member *r
         finish_tar(reader);
     if (status == ARCHIVE_EOF)
         return false;
-    /* A warning is about the character set of a name. */
+    /* ARCHIVE_WARN only concerns the character set of a name. */
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
         return damaged(reader, archive_error_string(reader->archive));
     if (++reader->budget->entries > INPUT_ENTRY_LIMIT)
@@ -332,7 +336,7 @@ char *archive_reader_text(struct archive_reader *reader, size_t limit)
     return text;
 }
 
-/* In memory if no folder can be written to. */
+/* Falls back to a file in memory if the temporary folder is not writable. */
 static int create_temporary_file(void)
 {
     const char *folder = getenv("TMPDIR");

@@ -1,4 +1,7 @@
-/* Reads a ZIP or tar archive member by member, within limits that hold for all nested in it. */
+/*
+ * An archive reader goes through a ZIP or tar archive member by member. Its limits guard against
+ * decompression bombs, and apply to an archive on disk together with all archives nested in it.
+ */
 #pragma once
 
 #include "probe/cli/input/input_file.h"
@@ -7,11 +10,13 @@
 #define ARCHIVE_NAME_LIMIT 65536
 #define ARCHIVE_NAMES_LIMIT (512ULL << 20)
 #define ARCHIVE_DEPTH_LIMIT 4
-/* All that is unpacked may be this much, plus this many times the archive. Deflate reaches 1032. */
+/* An archive may unpack to the base limit plus this ratio times its size. Deflate reaches 1032. */
 #define ARCHIVE_BASE_LIMIT (1ULL << 30)
 #define ARCHIVE_RATIO_LIMIT 1100
 
-/* Shared by an archive on disk and all inside it. Once `archive` has a trouble, all reading ends.
+/*
+ * An archive on disk and all archives nested in it share one budget. Errors are recorded in
+ * `archive`, and the first one stops all of their readers.
  */
 struct archive_budget {
     struct input_file *archive;
@@ -28,7 +33,7 @@ enum archive_member_kind {
     ARCHIVE_MEMBER_OTHER,
 };
 
-/* Valid until the next member is asked for. */
+/* The strings of a member are valid until the next call of archive_reader_next. */
 struct archive_member {
     const char *name;   /* without "./" before it or "/" after it */
     const char *target; /* of a link; for a hard link, trimmed as the name is */
@@ -38,22 +43,26 @@ struct archive_member {
 
 struct archive_reader;
 
-/* These never return NULL. `parent` is NULL for the archive on disk. */
+/*
+ * Opens `file`; `parent` is NULL for the archive on disk. Never returns NULL: an error goes to the
+ * budget.
+ */
 struct archive_reader *archive_reader_create(const struct source *file,
                                              struct archive_reader *parent,
                                              struct archive_budget *budget);
-/* Over the tar archive that is the current member of `parent`, without a copy. */
+
+/* Opens the current member of `parent` as a tar archive, without copying it. Never returns NULL. */
 struct archive_reader *archive_reader_create_nested(struct archive_reader *parent);
 void archive_reader_destroy(struct archive_reader *reader);
 
-/* False at the end, or after any trouble. */
+/* Moves to the next member. Returns false at the end, or after any error. */
 bool archive_reader_next(struct archive_reader *reader, struct archive_member *ret);
 
-/* The current member's first bytes. They remain part of what the next two give. */
+/* Returns the first bytes of the current member, without consuming them. */
 struct cursor archive_reader_head(struct archive_reader *reader);
 
-/* The current member with a NUL after it, to be freed; NULL if it is larger than `limit`. */
+/* Returns the current member as a string to free, or NULL if it is larger than `limit`. */
 char *archive_reader_text(struct archive_reader *reader, size_t limit);
 
-/* Copies the current member to a file that has no name and lasts until the next member. */
+/* Copies the current member to an unnamed temporary file, which lasts until the next member. */
 bool archive_reader_extract(struct archive_reader *reader, struct source *ret);

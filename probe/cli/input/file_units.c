@@ -45,7 +45,7 @@ static bool add_unit(void *context, struct unit *unit, const struct host_section
     *unit = (struct unit){0};
     entry->linked = section->linked;
     entry->already_linked = section->already_linked;
-    /* What came out of zstd frames would add up to gigabytes. */
+    /* Keep only the headers of units from zstd frames, whose bytes can add up to gigabytes. */
     if (entry->unit.owned_bytes) {
         file_unit_has_kernels(entry);
         unit_drop_bytes(&entry->unit);

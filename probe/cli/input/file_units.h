@@ -1,9 +1,12 @@
-/* All the units of one file, kept so that it can be judged for several GPUs. */
+/*
+ * This module keeps all units of one file, so that the file can be checked for several GPUs without
+ * being read again.
+ */
 #pragma once
 
 #include "probe/code/scan.h"
 
-/* The most units in one file. cuFFT has 24,000. */
+/* A file with more units is reported as unreadable. cuFFT has 24,000. */
 #define FILE_UNIT_LIMIT 500000
 
 enum keeping {
@@ -18,7 +21,9 @@ struct file_unit {
     bool linked, already_linked; /* see struct host_section */
     unsigned span;               /* how many GPU generations its cubins cover */
     enum keeping keep;           /* for file_units_detach */
-    /* Unpacking is the whole cost, so what it showed is remembered. */
+    /*
+     * The remaining fields cache what unpacking showed, because unpacking takes most of the time.
+     */
     bool has_kernels_known;
     enum answer has_kernels;
     uint64_t inspected;
@@ -42,7 +47,8 @@ void file_units_read(struct file_units *list, unsigned scope);
 /* Frees every unit that is not to be kept, and makes the others independent of the file. */
 void file_units_detach(struct file_units *list);
 
-/* True also if it cannot be told. */
+/* Returns true if the unit defines a kernel, and also if that cannot be determined. */
 bool file_unit_has_kernels(struct file_unit *entry);
 
+/* Runs image_inspect on one of the unit's images, unless that is known to have been done. */
 void file_unit_inspect(struct file_unit *entry, const struct image *image);

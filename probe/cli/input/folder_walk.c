@@ -26,7 +26,7 @@ struct folder_queue {
     struct folder_walk *walk;
     folder_walk_visitor *visit;
     void *context;
-    /* Links wait until all else is done, so that a file is reported by its own name. */
+    /* Links are followed last, so that a file is reported under its own name if possible. */
     struct pending_path *folders, *links;
     size_t entries;
 };

@@ -77,7 +77,7 @@ static void examine_other(struct input_file *file, const struct source *source,
     bool named = file->origin == INPUT_NAMED;
     bool has_device_name = by_name == BY_NAME_DEVICE || by_name == BY_NAME_PTX;
     bool is_placeholder = head.size == 0 || cursor_accept(&head, "version https");
-    /* PTX may begin with a longer banner than the head holds. */
+    /* Try to read it anyway, because PTX may begin with a banner that is longer than the head. */
     struct unit unit;
     enum read_result result = unit_init(source, &unit);
     if (result == READ_OK)

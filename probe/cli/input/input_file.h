@@ -1,10 +1,13 @@
-/* A file that was met among the inputs, on disk or inside an archive, and what was made of it. */
+/*
+ * An input file is a file that kimg came across, on disk or inside an archive, together with the
+ * result of examining it. A command supplies the examination as a file_visitor.
+ */
 #pragma once
 
 #include "probe/code/filetype.h"
 #include "probe/package/package.h"
 
-/* The most entries below one folder, or in one archive with all those inside it. */
+/* A folder tree, or an archive with all archives nested in it, may have this many entries. */
 #define INPUT_ENTRY_LIMIT 2000000
 
 enum input_origin {
@@ -25,19 +28,21 @@ struct input_file {
     size_t input; /* which of the user's paths led to it */
     enum input_origin origin;
     enum input_error error;
-    char *why;               /* with any trouble */
+    char *why;               /* the message for `error` */
     struct package *package; /* NULL if not known */
-    void *result;            /* the examiner's; NULL if there is no device code */
+    void *result;            /* set by the visitor; NULL if there is no device code */
     struct input_file *prev, *next;
 };
 
-/* Its functions are called from several threads at once. */
+/* A visitor's functions are called from several threads at once. */
 struct file_visitor {
-    /* Sets `file->result`, or calls input_file_fail, or neither. `source` ends with the call.
+    /*
+     * Sets `file->result`, calls input_file_fail, or does neither. `source` is valid only during
+     * the call.
      */
     void (*examine)(void *context, struct input_file *file, const struct source *source);
     void (*discard)(void *context, void *result);
-    /* Hears of each further `bytes` that are read, of `total` on disk. May be NULL. */
+    /* Reports that `bytes` more of the `total` bytes on disk have been read. It may be NULL. */
     void (*advance)(void *context, uint64_t bytes, uint64_t total);
     void *context;
 };
@@ -45,21 +50,21 @@ struct file_visitor {
 struct input_file *input_file_create(const char *path, enum input_origin origin);
 void input_file_destroy(struct input_file *file, const struct file_visitor *visitor);
 
-/* Only the first trouble counts. */
+/* Records an error, unless the file already has one. */
 __attribute__((format(printf, 3, 4))) void
 input_file_fail(struct input_file *file, enum input_error error, const char *format, ...);
 
-/* input_file_fail for anything but READ_OK. */
+/* Records an error with the message `why`, unless `result` is READ_OK. */
 void input_file_note_read(struct input_file *file, enum read_result result, const char *why);
 
 void input_file_set_package(struct input_file *file, const struct package *package);
 
-/* The last part of the path. */
+/* Returns the last part of the path. */
 const char *input_file_name(const struct input_file *file);
 
-/* Whether a file that is no archive is worth handing to the examiner. */
+/* Returns true if a file that is not an archive should go to input_file_examine. */
 bool input_file_is_candidate(const struct input_file *file, struct cursor head);
 
-/* Hands a candidate to the examiner, or says why it is not what its name claims. */
+/* Passes the file to the visitor, or records an error if it is not what its name suggests. */
 void input_file_examine(struct input_file *file, const struct source *source,
                         const struct file_visitor *visitor);

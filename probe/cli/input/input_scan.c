@@ -12,13 +12,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Beyond this the disk is the limit, and each thread holds an unpacked image. */
+/* More threads would only wait for the disk, and each one holds an unpacked image in memory. */
 #define THREAD_LIMIT 8
 
 struct input_job {
     struct input_file *file;
     uint64_t size;
-    bool folder;                /* stands for a folder in which nothing may be found */
+    bool folder;                /* a folder that the user named; its files are separate jobs */
     bool overlaps;              /* some of that folder was reported under an earlier input */
     struct input_file *members; /* of an archive */
 };

@@ -1,4 +1,7 @@
-/* Turns the user's paths into findings: walks folders, opens archives, and uses every core. */
+/*
+ * An input scan turns the user's paths into a list of examined files. It walks folders, opens
+ * archives and finds the owning packages, and it examines the files on several threads.
+ */
 #pragma once
 
 #include "probe/cli/input/input_file.h"
@@ -9,9 +12,9 @@ struct input_scan {
 };
 
 /*
- * There is a finding for each file with a result or a trouble, and for each input that gave no
- * other. Symbolic links are followed unless they lead back up; a file counts once, under its own
- * name if that is met; FIFOs, sockets and devices in a folder are passed over.
+ * Lists each file that has a result or an error, and each path that gave no such file. Symbolic
+ * links are followed unless they point to an ancestor folder. A file is listed once, under its own
+ * name if possible. FIFOs, sockets and devices in a folder are skipped.
  */
 void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,
                      struct input_scan *ret);

@@ -1,11 +1,14 @@
-/* The images and kernels of a file, counted as they pass so that no unit is kept. */
+/*
+ * A listing counts the images and kernels of a file for `kimg list`. It keeps no unit, so a large
+ * file needs little memory.
+ */
 #pragma once
 
 #include "base/cli/alloc.h"
 #include "probe/cli/input/input_file.h"
 #include "probe/code/scan.h"
 
-/* The most different sections, and targets, in one file. */
+/* A listing has rows for this many different sections, and this many different targets. */
 #define LISTING_ROW_LIMIT 1024
 
 struct target_counts {
@@ -31,12 +34,12 @@ struct listed_kernel {
 };
 
 struct listing {
-    struct target_counts images; /* all but the spent ones */
+    struct target_counts images; /* all but those that are already linked */
     struct listed_section *sections;
     size_t section_count;
     struct listed_kernel *kernels; /* sorted by symbol */
     size_t unreadable_images;      /* whose kernels cannot be named */
 };
 
-/* Sets each finding's result to a listing. `with_kernels` is borrowed. */
+/* Returns a visitor that sets each file's result to a listing. It borrows `with_kernels`. */
 struct file_visitor listing_visitor(bool *with_kernels);

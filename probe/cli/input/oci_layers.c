@@ -9,7 +9,7 @@ enum {
     TEXTS_LIMIT = 256 << 20,
     INDEX_DEPTH_LIMIT = 4,
     MANIFEST_LIMIT = 4096,
-    /* In bytes hashed. */
+    /* These costs count against WORK_LIMIT, whose unit is one hashed byte. */
     STEP_COST = 16,
     JSON_BYTE_COST = 32,
 };
@@ -19,7 +19,7 @@ enum {
 #define WHITEOUT ".wh."
 #define OPAQUE_WHITEOUT ".wh..wh..opq"
 
-/* A layer, a JSON document, or another name for one of them. */
+/* A blob is a layer, a JSON document, or an alias of one of them. */
 struct oci_blob {
     struct oci_entry *entries, *replaced;
     char *document, *alias;
@@ -111,7 +111,7 @@ struct oci_entry *oci_layers_add_entry(struct oci_blob *layer, const struct arch
     }
     struct oci_entry *entry = add_entry(layer, name, strlen(name));
     if (entry->file || entry->record) {
-        /* A name that comes twice: the later one wins, and links to the earlier keep their file. */
+        /* If a name comes twice, the later one wins, but links to the earlier keep their file. */
         HASH_DEL(layer->entries, entry);
         HASH_ADD(hh, layer->replaced, name, strlen(name), entry);
         entry = add_entry(layer, name, strlen(name));
@@ -134,7 +134,7 @@ bool oci_layers_want_record(struct oci_layers *layers, const struct archive_memb
     return true;
 }
 
-/* Many manifests over many layers, or very deep paths, multiply what a small file costs. */
+/* Limits the total work, since many manifests or deep paths can make a small file very costly. */
 static bool count_work(struct oci_flattening *flat, size_t bytes)
 {
     flat->work += STEP_COST + bytes;

@@ -1,12 +1,14 @@
 /*
- * The file system of a container image. A tarball holds layers and manifests in any order, so each
- * layer is noted as it streams past, and the manifest says at the end which files remain.
+ * This module works out the file system of a container image in OCI or Docker format. A tarball
+ * holds its layers and manifests in any order and is read only once. So the entries of each layer
+ * are recorded as they pass, and at the end the manifest decides which files are visible.
  */
 #pragma once
 
 #include "base/cli/alloc.h"
 #include "probe/cli/input/archive_reader.h"
 
+/* An entry is one path in one layer. */
 struct oci_entry {
     struct input_file *file;
     char *record;                  /* a package manager's list of files */
@@ -16,7 +18,7 @@ struct oci_entry {
     char name[];
 };
 
-/* Zero is an archive in which nothing of an image has been seen. */
+/* A blob is a layer or a JSON document. A zeroed struct has none. */
 struct oci_layers {
     struct oci_blob *blobs;
     uint64_t text_bytes;
@@ -24,21 +26,21 @@ struct oci_layers {
 
 struct oci_blob *oci_layers_add_layer(struct oci_layers *layers, const char *name);
 
-/* Takes over `text`, which may be NULL. */
+/* Adds a manifest or another JSON document. Takes ownership of `text`, which may be NULL. */
 void oci_layers_add_document(struct oci_layers *layers, const char *name, char *text);
 
-/* `docker save` writes a layer that occurs twice as a link. */
+/* Adds another name for a blob. `docker save` writes a repeated layer as a link. */
 void oci_layers_add_alias(struct oci_layers *layers, const struct archive_member *link);
 
-/* The entry for the caller to fill in, or NULL for a whiteout. */
+/* Returns the new entry for the caller to fill in, or NULL for a whiteout (a deletion mark). */
 struct oci_entry *oci_layers_add_entry(struct oci_blob *layer, const struct archive_member *member);
 
-/* Whether the member should be kept as an entry's `record`. */
+/* Returns true if the caller should store the member's text as the entry's `record`. */
 bool oci_layers_want_record(struct oci_layers *layers, const struct archive_member *member);
 
 /*
- * Takes out the findings that are visible in any image of the tarball at `path`, with their
- * packages. A manifest or a layer that is missing becomes the trouble of `archive`.
+ * Removes and returns the files that are visible in any image of the tarball at `path`, with their
+ * packages. A missing manifest or layer is recorded as an error of `archive`.
  */
 struct input_file *oci_layers_flatten(struct oci_layers *layers, const char *path,
                                       struct input_file *archive);

@@ -6,9 +6,6 @@
 
 #include "base/string.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 /* Returns the part of `path` after the last slash. */
 const char *path_name(const char *path);
 

@@ -4,6 +4,17 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* Unlike those of <ctype.h>, these two do not depend on the host program's locale. */
+static inline bool ascii_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static inline bool ascii_is_letter(char c)
+{
+    return (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
+}
+
 /* Returns a new string for the caller to free, or NULL if memory ran out. */
 __attribute__((format(printf, 1, 2))) char *string_printf(const char *format, ...);
 

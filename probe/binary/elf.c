@@ -22,8 +22,7 @@ static struct elf_section read_section(struct cursor c, struct cursor names)
     return section;
 }
 
-static enum read_result read_header(const struct source *source, struct elf *ret,
-                                    uint32_t *names_index_ret)
+enum read_result elf_read_header(const struct source *source, struct elf *ret)
 {
     *ret = (struct elf){.source = *source};
     uint8_t buffer[sizeof(Elf64_Ehdr)];
@@ -46,12 +45,12 @@ static enum read_result read_header(const struct source *source, struct elf *ret
     ret->segment_count = cursor_u16(&c);
     uint16_t section_size = cursor_u16(&c);
     ret->section_count = cursor_u16(&c);
-    *names_index_ret = cursor_u16(&c);
+    ret->names_index = cursor_u16(&c);
     if (ret->sections_offset == 0) {
         ret->section_count = 0;
         return READ_OK;
     }
-    if (ret->section_count == 0 || *names_index_ret == SHN_XINDEX) {
+    if (ret->section_count == 0 || ret->names_index == SHN_XINDEX) {
         /* A count that does not fit in 16 bits is stored in section 0. */
         c = source_peek(source, ret->sections_offset, sizeof(Elf64_Shdr), buffer);
         struct elf_section first = read_section(c, cursor_over(NULL, 0));
@@ -59,31 +58,24 @@ static enum read_result read_header(const struct source *source, struct elf *ret
             return READ_DAMAGED;
         if (ret->section_count == 0)
             ret->section_count = (uint32_t)first.size;
-        if (*names_index_ret == SHN_XINDEX)
-            *names_index_ret = first.link;
+        if (ret->names_index == SHN_XINDEX)
+            ret->names_index = first.link;
     }
     return section_size == sizeof(Elf64_Shdr) ? READ_OK : READ_DAMAGED;
 }
 
-enum read_result elf_read_header(const struct source *source, struct elf *ret)
-{
-    uint32_t names_index;
-    return read_header(source, ret, &names_index);
-}
-
 enum read_result elf_init(const struct source *source, struct elf *ret)
 {
-    uint32_t names_index;
-    enum read_result result = read_header(source, ret, &names_index);
+    enum read_result result = elf_read_header(source, ret);
     if (result != READ_OK || ret->section_count == 0)
         return result;
     result = source_load(source, ret->sections_offset, ret->section_count * sizeof(Elf64_Shdr),
                          &ret->sections);
     if (result != READ_OK)
         return result;
-    if (names_index >= ret->section_count)
+    if (ret->names_index >= ret->section_count)
         return READ_DAMAGED;
-    struct elf_section names = elf_section_at(ret, names_index);
+    struct elf_section names = elf_section_at(ret, ret->names_index);
     result = source_load(source, names.offset, names.size, &ret->names);
     /* Trim the table to its last NUL here, because checking each name would be quadratic. */
     struct cursor *table = &ret->names.data;

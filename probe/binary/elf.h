@@ -20,6 +20,7 @@ struct elf {
     uint32_t version, flags;
     uint64_t segments_offset, sections_offset;
     uint32_t segment_count, section_count;
+    uint32_t names_index; /* the section that holds the sections' names */
     struct blob sections, names;
 };
 

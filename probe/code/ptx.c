@@ -1,16 +1,16 @@
 #include "probe/code/ptx.h"
 
+#include "base/string.h"
+
 static uint8_t peek(const struct cursor *c)
 {
     return !c->failed && cursor_left(c) ? c->bytes[c->pos] : 0;
 }
 
-/* This avoids isalnum, which depends on the host program's locale. */
 static bool in_word(uint8_t byte)
 {
-    uint8_t lower = byte | 0x20;
-    return (lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') || byte == '_' ||
-           byte == '.' || byte == '$' || byte == '%';
+    char c = (char)byte;
+    return ascii_is_letter(c) || ascii_is_digit(c) || c == '_' || c == '.' || c == '$' || c == '%';
 }
 
 static void skip_past(struct cursor *c, const char *end)

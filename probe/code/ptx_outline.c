@@ -1,6 +1,7 @@
 #include "probe/code/ptx_outline.h"
 
 #include "base/array.h"
+#include "base/string.h"
 
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
@@ -145,7 +146,7 @@ static void read_body(struct outline_reader *r, size_t index)
         /* Only an indirect call needs a prototype or a list of targets. */
         if (at(r, ".callprototype") || at(r, ".calltargets"))
             function->effects |= EFFECT_VISIBLE;
-        if (first != '_' && first != '$' && (uint8_t)((first | 0x20) - 'a') >= 26)
+        if (first != '_' && first != '$' && !ascii_is_letter(first))
             continue;
         if (!function->warp_sync.length && depends_on_warp_scheduling(r->token))
             function->warp_sync = r->token;

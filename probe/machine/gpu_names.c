@@ -1,10 +1,9 @@
 #include "probe/machine/gpu_names.h"
 
+#include "base/string.h"
 #include "probe/machine/gpu_table.h"
 
-#include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
 
 enum {
     WORD_SIZE = 16,
@@ -42,22 +41,12 @@ static bool is_in(const char *list, const char *word)
     return *word && strstr(list, padded);
 }
 
-static bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
-static bool is_letter(char byte)
-{
-    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
-}
-
 /* Reads the next run of digits or of letters, in lower case. Returns the text after it. */
 static const char *next_word(const char *text, char word_ret[WORD_SIZE])
 {
-    while (*text && !is_digit(*text) && !is_letter(*text))
+    while (*text && !ascii_is_digit(*text) && !ascii_is_letter(*text))
         text++;
-    bool (*same)(char) = is_digit(*text) ? is_digit : is_letter;
+    bool (*same)(char) = ascii_is_digit(*text) ? ascii_is_digit : ascii_is_letter;
     size_t length = 0;
     for (; same(*text); text++) {
         if (length < WORD_SIZE - 1)
@@ -93,14 +82,14 @@ static struct gpu_name_key key_of(const char *name)
     bool numbered = false;
     for (name = next_word(name, word); *word && strcmp(word, "mig") != 0;) {
         const char *after = next_word(name, next);
-        bool sized =
-            is_digit(*word) && (numbered ? is_in(size_suffixes, next) : strcmp(next, "gb") == 0);
+        bool sized = ascii_is_digit(*word) &&
+                     (numbered ? is_in(size_suffixes, next) : strcmp(next, "gb") == 0);
         if (sized)
             name = after;
-        else if (is_digit(*word) ? !is_in(board_prefixes, previous)
-                                 : !read_qualifiers(word, &key.qualifiers))
+        else if (ascii_is_digit(*word) ? !is_in(board_prefixes, previous)
+                                       : !read_qualifiers(word, &key.qualifiers))
             strncat(key.stem, word, sizeof key.stem - strlen(key.stem) - 1);
-        numbered |= is_digit(*word);
+        numbered |= ascii_is_digit(*word);
         memcpy(previous, word, sizeof word);
         name = next_word(name, word);
     }

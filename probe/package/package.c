@@ -83,12 +83,12 @@ static bool describe_distribution(const char *folder, struct package *package)
     package->built_nearby = origin && (strstr(origin, "\"dir_info\"") || strstr(origin, "\"vcs_"));
     if (installer && string_starts(installer, "uv"))
         package->manager = MANAGER_UV;
-    bool own = installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
+    bool by_pip = installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
     free(metadata);
     free(wheel);
     free(origin);
     free(installer);
-    return own;
+    return by_pip;
 }
 
 static bool find_python(struct rooted_path file, struct package *ret, bool *certain_ret)
@@ -104,11 +104,11 @@ static bool find_python(struct rooted_path file, struct package *ret, bool *cert
     if (found)
         *certain_ret = describe_distribution(folder, ret);
     /* PyPI allows no "+cu128" in a version, but torch/version.py still has the tag. */
-    char *own =
+    char *version_py =
         found && package_is(ret, "torch") ? file_read(root, "torch/version.py", NULL) : NULL;
-    if (own && !ret->cuda)
-        ret->cuda = package_cuda_of_version(own);
-    free(own);
+    if (version_py && !ret->cuda)
+        ret->cuda = package_cuda_of_version(version_py);
+    free(version_py);
     free(folder);
     free(record);
     return found;

@@ -29,11 +29,6 @@ bool package_is(const struct package *package, const char *name)
     return !*own && !*name;
 }
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 unsigned package_cuda_of_version(const char *version)
 {
     const char *tag = strstr(version, "+cu");
@@ -46,7 +41,7 @@ static bool read_python_name(const char *stem, size_t length, struct package *re
 {
     const char *end = stem + length;
     const char *version = memchr(stem, '-', length);
-    if (!version || version == stem || !is_digit(version[1]))
+    if (!version || version == stem || !ascii_is_digit(version[1]))
         return false;
     *ret = (struct package){.manager = MANAGER_PIP};
     string_copy(ret->name, sizeof ret->name, stem, (size_t)(version++ - stem));
@@ -65,7 +60,7 @@ static bool read_conda_name(const char *stem, size_t length, struct package *ret
 {
     const char *build = memrchr(stem, '-', length);
     const char *version = build ? memrchr(stem, '-', (size_t)(build - stem)) : NULL;
-    if (!version || version == stem || !(is_digit(version[1]) || version[1] == 'v'))
+    if (!version || version == stem || !(ascii_is_digit(version[1]) || version[1] == 'v'))
         return false;
     *ret = (struct package){.manager = MANAGER_CONDA};
     string_copy(ret->name, sizeof ret->name, stem, (size_t)(version - stem));

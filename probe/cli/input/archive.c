@@ -21,9 +21,8 @@ struct archive_state {
     struct oci_layers layers;
 };
 
-static struct input_file *read_archive(struct archive_reader *reader, const char *path,
-                                       const struct file_visitor *visitor,
-                                       struct archive_budget *budget);
+static void read_archive(const struct source *source, struct archive_reader *parent,
+                         struct archive_state *state);
 
 /* Examines the current member. Returns NULL if it has neither device code nor an error. */
 static struct input_file *examine_member(struct archive_reader *reader,
@@ -136,10 +135,9 @@ static void read_inner_package(struct archive_reader *reader, struct archive_sta
     if (!archive_reader_extract(reader, &copy))
         return;
     char *path = or_exit(string_printf("%s!%s", state->path, name));
-    struct archive_reader *inner = archive_reader_create(&copy, reader, state->budget);
-    struct input_file *files = read_archive(inner, path, state->visitor, state->budget);
-    DL_CONCAT(state->files, files);
-    archive_reader_destroy(inner);
+    struct archive_state inner = {.visitor = state->visitor, .budget = state->budget, .path = path};
+    read_archive(&copy, reader, &inner);
+    DL_CONCAT(state->files, inner.files);
     free(path);
 }
 
@@ -167,23 +165,22 @@ static void read_members(struct archive_reader *reader, struct archive_state *st
     }
 }
 
-static struct input_file *read_archive(struct archive_reader *reader, const char *path,
-                                       const struct file_visitor *visitor,
-                                       struct archive_budget *budget)
+static void read_archive(const struct source *source, struct archive_reader *parent,
+                         struct archive_state *state)
 {
-    struct archive_state state = {.visitor = visitor, .budget = budget, .path = path};
-    const char *inner = strrchr(path, '!');
-    state.has_package = package_of_name(inner ? inner + 1 : path, &state.package);
-    read_members(reader, &state);
+    const char *inner = strrchr(state->path, '!');
+    state->has_package = package_of_name(inner ? inner + 1 : state->path, &state->package);
+    struct archive_reader *reader = archive_reader_create(source, parent, state->budget);
+    read_members(reader, state);
+    archive_reader_destroy(reader);
     struct input_file *file;
-    DL_FOREACH(state.files, file) {
-        if (state.has_package && !file->package)
-            input_file_set_package(file, &state.package);
+    DL_FOREACH(state->files, file) {
+        if (state->has_package && !file->package)
+            input_file_set_package(file, &state->package);
     }
-    file = oci_layers_flatten(&state.layers, path, budget->archive);
-    DL_CONCAT(state.files, file);
-    oci_layers_deinit(&state.layers, visitor);
-    return state.files;
+    file = oci_layers_flatten(&state->layers, state->path, state->budget->archive);
+    DL_CONCAT(state->files, file);
+    oci_layers_deinit(&state->layers, state->visitor);
 }
 
 struct input_file *archive_examine(struct input_file *archive, const struct source *source,
@@ -192,8 +189,7 @@ struct input_file *archive_examine(struct input_file *archive, const struct sour
 {
     struct archive_budget budget = {
         .archive = archive, .size = source->size, .advance = advance, .context = context};
-    struct archive_reader *reader = archive_reader_create(source, NULL, &budget);
-    struct input_file *files = read_archive(reader, archive->path, visitor, &budget);
-    archive_reader_destroy(reader);
-    return files;
+    struct archive_state state = {.visitor = visitor, .budget = &budget, .path = archive->path};
+    read_archive(source, NULL, &state);
+    return state.files;
 }

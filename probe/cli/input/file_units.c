@@ -40,9 +40,10 @@ static bool add_unit(void *context, struct unit *unit, const struct host_section
         return false;
     }
     struct file_unit *entry = NEW_OR_EXIT(struct file_unit);
-    *entry =
-        (struct file_unit){.unit = *unit, .place = section->place, .span = count_generations(unit)};
+    entry->unit = *unit;
     *unit = (struct unit){0};
+    entry->span = count_generations(&entry->unit);
+    entry->place = section->place;
     entry->linked = section->linked;
     entry->already_linked = section->already_linked;
     /* Keep only the headers of units from zstd frames, whose bytes can add up to gigabytes. */

@@ -18,7 +18,7 @@ struct oci_entry {
     char name[];
 };
 
-/* A blob is a layer or a JSON document. A zeroed struct has none. */
+/* This holds the layers and JSON documents, together called blobs. A zeroed one is empty. */
 struct oci_layers {
     struct oci_blob *blobs;
     uint64_t text_bytes;

@@ -4,7 +4,8 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 VERSION := $(shell cat VERSION)
 
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
+# A switch over an enum that lacks a case is always an error: that is how a new cause finds its places.
+WARNINGS := -Werror=switch -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 $(WERROR)
 KIMG_CPPFLAGS := -I. -D_GNU_SOURCE -DKIMG_VERSION='"$(VERSION)"'
 KIMG_CFLAGS := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections $(WARNINGS)
 
@@ -42,11 +43,12 @@ $(BUILD)/exports.map: shim/api/exports.map.in shim/api/symbol_versions.h
 	@mkdir -p $(@D)
 	$(CC) -E -P -I. -x c $< -o $@
 
+# defs: a call into code that only the CLI links is an error.
 # nodelete: wrappers and callbacks that were handed out must outlive any dlclose.
 # no-as-needed: before glibc 2.34, the weak reference to dlvsym alone would not bring in libdl.
 $(BUILD)/libkimgshim.so: $(call objects,$(SHIM_FOLDERS) $(COMMON_FOLDERS)) $(BUILD)/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),--version-script=$(BUILD)/exports.map \
-		-Wl,--gc-sections,--exclude-libs,ALL,-Bsymbolic,-z,nodelete,--no-as-needed \
+		-Wl,--gc-sections,--exclude-libs,ALL,-Bsymbolic,-z,defs,-z,nodelete,--no-as-needed \
 		-o $@ $(filter-out %.map,$^) $(CORE_LIBS)
 
 $(BUILD)/kimg: $(call objects,$(CLI_FOLDERS) $(COMMON_FOLDERS))

@@ -1,5 +1,6 @@
 #include "base/string.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -37,4 +38,17 @@ bool string_copy_field(char *to, size_t size, const char *text, const char *key)
     const char *value = found ? found + strlen(key) : "";
     string_copy(to, size, value, strcspn(value, "\r\n"));
     return *to != 0;
+}
+
+bool string_matches_any(const char *patterns, const char *string)
+{
+    while (*patterns) {
+        char pattern[64];
+        size_t length = strcspn(patterns, " ");
+        string_copy(pattern, sizeof pattern, patterns, length);
+        if (fnmatch(pattern, string, FNM_CASEFOLD) == 0)
+            return true;
+        patterns += length + (patterns[length] == ' ');
+    }
+    return false;
 }

@@ -26,3 +26,6 @@ void string_copy(char *to, size_t size, const char *from, size_t length);
 
 /* Copies the rest of the line after `key`. Returns false if that is empty or `text` is NULL. */
 bool string_copy_field(char *to, size_t size, const char *text, const char *key);
+
+/* Whether any of the shell patterns, which spaces separate, matches `string`. Case is ignored. */
+bool string_matches_any(const char *patterns, const char *string);

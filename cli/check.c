@@ -1,5 +1,6 @@
 #include "base/cli/alloc.h"
 #include "base/terminal.h"
+#include "cli/check_files.h"
 #include "cli/device_options.h"
 #include "cli/format.h"
 #include "cli/input_options.h"
@@ -8,7 +9,7 @@
 
 #include <unistd.h>
 
-struct options {
+struct check_options {
     struct inputs inputs;
     struct device_list devices;
     unsigned driver;
@@ -19,7 +20,7 @@ struct options {
     struct check_style style;
 };
 
-static void read_arguments(int argc, char **argv, struct options *ret)
+static void read_arguments(int argc, char **argv, struct check_options *ret)
 {
     static const struct option options[] = {
         {"device", required_argument, NULL, 'd'}, {"driver", required_argument, NULL, 'D'},
@@ -49,7 +50,7 @@ static void read_arguments(int argc, char **argv, struct options *ret)
         }
     }
     while (optind < argc)
-        inputs_add(&ret->inputs, argv[optind++]);
+        inputs_add(&ret->inputs, argv[optind++], false);
     if (!ret->inputs.count)
         command_refuse(self, "give a PATH to check, or --python");
     if (ret->jit && ret->format != FORMAT_TEXT && ret->format != FORMAT_JSON)
@@ -57,57 +58,48 @@ static void read_arguments(int argc, char **argv, struct options *ret)
     devices_complete(&ret->devices, ret->driver, self);
 }
 
-static void add_result(struct text *out, const struct check *check, const struct options *settings)
+static void add_result(struct text *out, const struct check *check,
+                       const struct check_options *options)
 {
-    if (settings->format == FORMAT_TEXT) {
-        check_text(out, check, settings->style);
+    if (options->format == FORMAT_TEXT) {
+        check_text(out, check, options->style);
         forecasts_text(out, check);
-    } else if (settings->format == FORMAT_JSON) {
-        check_json(out, check, settings->style);
+    } else if (options->format == FORMAT_JSON) {
+        check_json(out, check);
     } else {
         struct ci_report report;
-        check_sheet(check, &report);
-        format_ci_report(out, settings->format, &report);
+        check_ci_report(check, &report);
+        format_ci_report(out, options->format, &report);
         ci_report_deinit(&report);
     }
 }
 
-static int run(int argc, char **argv)
+static int run_check(int argc, char **argv)
 {
     static const enum status statuses[] = {
         [CHECK_RUNS] = STATUS_YES, [CHECK_FAILS] = STATUS_NO, [CHECK_CANNOT_TELL] = STATUS_UNKNOWN};
-    struct options settings = {.style.colour = terminal_wants_colour(STDOUT_FILENO)};
-    read_arguments(argc, argv, &settings);
-    size_t forecast_count = settings.jit ? settings.devices.count : 0;
-    struct forecaster *forecasters = or_exit(calloc(forecast_count + 1, sizeof *forecasters));
-    for (size_t i = 0; i < forecast_count; i++)
-        forecaster_init(&settings.devices.devices[i], settings.ptx_only, &forecasters[i]);
-    struct check_request request = {
-        .paths = settings.inputs.paths,
-        .path_count = settings.inputs.count,
-        /* GPUs that were only named are another machine's. */
-        .started_count = settings.devices.devices->index >= 0 ? settings.inputs.count : 0,
-        .devices = settings.devices.devices,
-        .device_count = settings.devices.count,
-        .forecasters = settings.jit ? forecasters : NULL,
-        .ignored = settings.ignored,
-        .ignored_count = settings.ignored_count,
+    struct check_options options = {.style.colour = terminal_wants_colour(STDOUT_FILENO)};
+    read_arguments(argc, argv, &options);
+    struct check_run run = {
+        .check = {options.devices.devices, options.devices.count, options.ignored,
+                  options.ignored_count},
+        .paths = options.inputs.paths,
+        .path_count = options.inputs.count,
+        /* If the GPUs were only named, the programs are to run on another machine. */
+        .started_count = options.devices.devices->index >= 0 ? options.inputs.count : 0,
+        .forecast = options.jit,
+        .ptx_only = options.ptx_only,
         .advance = inputs_begin(),
     };
-    struct check check;
-    check_init(&request, &check);
-    inputs_end(&settings.inputs, &check.scan);
+    check_files(&run);
+    inputs_end(&options.inputs, &run.scan);
     struct text out = {0};
-    add_result(&out, &check, &settings);
+    add_result(&out, &run.check, &options);
     command_print(&out);
-    text_deinit(&out);
-    check_deinit(&check);
-    for (size_t i = 0; i < forecast_count; i++)
-        forecaster_deinit(&forecasters[i]);
-    free(forecasters);
-    inputs_deinit(&settings.inputs);
-    free(settings.ignored);
-    return (int)statuses[check.answer];
+    check_run_deinit(&run);
+    inputs_deinit(&options.inputs);
+    free(options.ignored);
+    return (int)statuses[run.check.answer];
 }
 
 const struct command check_command = {
@@ -131,5 +123,5 @@ const struct command check_command = {
         "  --files          a row for each file, and not for each package\n" FORMAT_HELP "\n"
         "Exit status: 0 it runs, 1 it does not, 2 could not tell (no device code, or a file is\n"
         "unreadable or damaged).\n",
-    .run = run,
+    .run = run_check,
 };

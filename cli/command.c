@@ -1,40 +1,43 @@
 #include "cli/command.h"
 
+#include "report/cli/messages.h"
+
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-__attribute__((format(printf, 1, 0))) static void complain(const char *format, va_list arguments)
+void command_print_error(struct text *text)
 {
-    char *message;
-    if (vasprintf(&message, format, arguments) < 0)
-        message = NULL;
-    struct text line = {0};
-    text_add_safe(&line, message ? message : "out of memory");
-    fprintf(stderr, "kimg: %s\n", text_string(&line));
-    text_deinit(&line);
-    free(message);
+    fputs(text->failed ? "kimg: out of memory\n" : text_string(text), stderr);
+    text_deinit(text);
 }
 
 void command_complain(const char *format, ...)
 {
+    struct text line = {0};
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    add_message_v(&line, format, arguments);
     va_end(arguments);
+    command_print_error(&line);
+}
+
+void command_refuse_with(const struct command *command, struct text *message)
+{
+    text_printf(message, "usage: kimg %s %s\n", command->name, command->usage);
+    command_print_error(message);
+    exit(STATUS_UNKNOWN);
 }
 
 void command_refuse(const struct command *command, const char *format, ...)
 {
+    struct text line = {0};
     va_list arguments;
     va_start(arguments, format);
-    complain(format, arguments);
+    add_message_v(&line, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "usage: kimg %s %s\n", command->name, command->usage);
-    exit(STATUS_UNKNOWN);
+    command_refuse_with(command, &line);
 }
 
 void command_print(struct text *text)
@@ -47,7 +50,7 @@ void command_print(struct text *text)
         command_complain("cannot write the output: %s", strerror(errno));
         exit(STATUS_UNKNOWN);
     }
-    text_clear(text);
+    text_deinit(text);
 }
 
 static void print_help(const struct command *command)
@@ -55,7 +58,6 @@ static void print_help(const struct command *command)
     struct text out = {0};
     text_printf(&out, "usage: kimg %s %s\n\n%s", command->name, command->usage, command->help);
     command_print(&out);
-    text_deinit(&out);
 }
 
 int command_next_option(const struct command *command, int argc, char **argv, const char *letters,

@@ -1,4 +1,6 @@
-/* What the commands of `kimg` share. Each defines `const struct command NAME_command` in its file.
+/*
+ * What the commands of `kimg` share. Each command defines `const struct command NAME_command` in
+ * its own file, where it parses its options and calls probe/, policy/ and report/ in turn.
  */
 #pragma once
 
@@ -6,7 +8,7 @@
 
 #include <getopt.h>
 
-/* One line per command, in the order of `kimg --help`. */
+/* The commands are listed in the order of `kimg --help`. */
 // clang-format off
 #define COMMANDS(X) \
     X(run) \
@@ -21,7 +23,7 @@
 enum status {
     STATUS_YES,
     STATUS_NO,
-    STATUS_UNKNOWN, /* could not tell: bad usage, or input that is unreadable or damaged */
+    STATUS_UNKNOWN, /* The usage is wrong, or an input is unreadable or damaged. */
 };
 
 struct command {
@@ -37,8 +39,8 @@ struct command {
 COMMANDS(DECLARE_COMMAND)
 
 /*
- * getopt_long, giving the option's `val` or -1 at the end. It answers -h and --help, refuses
- * unknown options, and exits in both cases. `letters` is getopt's string, and may be "".
+ * Calls getopt_long, and returns the option's `val` or -1 at the end. It answers -h and --help,
+ * refuses unknown options, and exits in both cases. `letters` is getopt's string, and may be "".
  */
 int command_next_option(const struct command *command, int argc, char **argv, const char *letters,
                         const struct option *options);
@@ -47,8 +49,15 @@ int command_next_option(const struct command *command, int argc, char **argv, co
 __attribute__((noreturn, format(printf, 2, 3))) void command_refuse(const struct command *command,
                                                                     const char *format, ...);
 
-/* Prints "kimg: MESSAGE" to stderr as one line of inert text. */
+/* Does the same with a `message` of whole lines. */
+__attribute__((noreturn)) void command_refuse_with(const struct command *command,
+                                                   struct text *message);
+
+/* Prints "kimg: MESSAGE" to stderr, escaped for a terminal. */
 __attribute__((format(printf, 1, 2))) void command_complain(const char *format, ...);
 
-/* Writes `text` to stdout and clears it. Exits with STATUS_UNKNOWN if any of it is lost. */
+/* Writes `text` to stderr and frees it. */
+void command_print_error(struct text *text);
+
+/* Writes `text` to stdout and frees it. Exits with STATUS_UNKNOWN if any of it is lost. */
 void command_print(struct text *text);

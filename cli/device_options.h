@@ -1,4 +1,4 @@
-/* --device and --driver. Each function exits with STATUS_UNKNOWN if it cannot do its job. */
+/* The options --device and --driver. Each function exits with STATUS_UNKNOWN on a bad value. */
 #pragma once
 
 #include "cli/command.h"
@@ -6,14 +6,14 @@
 
 #include <limits.h>
 
-/* From "--driver any": apply no rule about drivers. */
+/* This stands for "--driver any", under which no rule about drivers applies. */
 #define DRIVER_ANY UINT_MAX
 
 /* `value` names one or more GPUs, or a file that does. */
 void devices_add(struct device_list *list, const struct command *command, const char *value);
 
-/* The newest CUDA that a driver supports, from that version or from the driver's own. */
+/* Returns the newest CUDA version that the driver supports, or DRIVER_ANY. */
 unsigned devices_parse_driver(const struct command *command, const char *value);
 
-/* Takes what was not given (no devices; a `driver` of 0) from this machine. */
+/* Uses this machine's GPUs if the list is empty, and its driver if `driver` is 0. */
 void devices_complete(struct device_list *list, unsigned driver, const struct command *command);

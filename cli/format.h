@@ -1,4 +1,4 @@
-/* --format, for `check` and `report`. */
+/* The option --format of `kimg check` and `kimg report`. */
 #pragma once
 
 #include "cli/command.h"
@@ -17,8 +17,8 @@ enum format {
     FORMAT_COUNT,
 };
 
-/* Exits through command_refuse if `name` is none. */
+/* Exits through command_refuse if `name` is not a format. */
 enum format format_parse(const struct command *command, const char *name);
 
-/* Any but JSON, which each command writes from its own facts. */
+/* Writes the report in any format but JSON, for which each command has its own schema. */
 void format_ci_report(struct text *out, enum format format, const struct ci_report *report);

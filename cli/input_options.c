@@ -4,6 +4,7 @@
 #include "base/terminal.h"
 #include "base/threads.h"
 #include "probe/cli/python_paths.h"
+#include "report/cli/messages.h"
 
 #include <locale.h>
 #include <malloc.h>
@@ -16,7 +17,7 @@ enum {
     KEPT_HEAP = 32 << 20,
 };
 
-static void add(struct inputs *inputs, const char *path, bool implied)
+void inputs_add(struct inputs *inputs, const char *path, bool implied)
 {
     GROW_OR_EXIT(inputs->paths, inputs->count);
     GROW_OR_EXIT(inputs->implied, inputs->count);
@@ -24,19 +25,9 @@ static void add(struct inputs *inputs, const char *path, bool implied)
     inputs->implied[inputs->count++] = implied;
 }
 
-void inputs_add(struct inputs *inputs, const char *path)
-{
-    add(inputs, path, false);
-}
-
-void inputs_add_implied(struct inputs *inputs, const char *path)
-{
-    add(inputs, path, true);
-}
-
 static void add_python_path(void *inputs, const char *path)
 {
-    inputs_add_implied(inputs, path);
+    inputs_add(inputs, path, true);
 }
 
 void inputs_add_python(struct inputs *inputs, const struct command *command, const char *python)
@@ -79,9 +70,9 @@ static void advance(void *context, uint64_t bytes, uint64_t total)
 
 void (*inputs_begin(void))(void *context, uint64_t bytes, uint64_t total)
 {
-    /* libarchive gives no name at all for one that the locale cannot hold. */
+    /* libarchive returns no name at all for a member whose name the locale cannot represent. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    /* Images are unpacked one after another: fresh pages for each would double the time. */
+    /* Images are unpacked one after another, and fresh pages for each would double the time. */
     mallopt(M_MMAP_THRESHOLD, KEPT_HEAP);
     mallopt(M_TRIM_THRESHOLD, 2 * KEPT_HEAP);
     progress.next_ms = monotonic_milliseconds() + QUIET_MS;
@@ -92,14 +83,7 @@ void inputs_end(const struct inputs *inputs, const struct input_scan *scan)
 {
     if (progress.drawn)
         fputs("\r\033[K", stderr);
-    bool said = false;
-    for (const struct input_file *file = scan->files; file; file = file->next) {
-        if (file->error)
-            command_complain("%s: %s", file->path, file->why);
-        else if (!file->result && !inputs->implied[file->input])
-            command_complain("%s: no CUDA device code was found in it", file->path);
-        said |= file->error || file->result || !inputs->implied[file->input];
-    }
-    if (!said)
-        command_complain("no CUDA device code was found in that Python's packages");
+    struct text messages = {0};
+    message_inputs(&messages, scan->files, inputs->implied);
+    command_print_error(&messages);
 }

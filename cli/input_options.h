@@ -4,15 +4,14 @@
 #include "cli/command.h"
 #include "probe/cli/input/input_scan.h"
 
-/* Zero is empty. */
+/* A zeroed struct is an empty list. */
 struct inputs {
     char **paths;
     size_t count;
-    bool *implied; /* for each path: not typed by the user, so not worth a word if it has no code */
+    bool *implied; /* The user did not type this path, so it may lack device code unremarked. */
 };
 
-void inputs_add(struct inputs *inputs, const char *path);
-void inputs_add_implied(struct inputs *inputs, const char *path);
+void inputs_add(struct inputs *inputs, const char *path, bool implied);
 
 /*
  * Adds the folders from which this Python, or that of this environment folder, imports. It is run
@@ -22,8 +21,9 @@ void inputs_add_python(struct inputs *inputs, const struct command *command, con
 
 void inputs_deinit(struct inputs *inputs);
 
-/* Prepares the process for a survey. Returns its `advance`, or NULL if stderr is no terminal. */
+/* Prepares the process for a scan. Returns its progress callback, or NULL if stderr is no terminal.
+ */
 void (*inputs_begin(void))(void *context, uint64_t bytes, uint64_t total);
 
-/* Ends the progress line, then names each file with a trouble and each path without device code. */
+/* Ends the progress line, then names each unreadable file and each path without device code. */
 void inputs_end(const struct inputs *inputs, const struct input_scan *scan);

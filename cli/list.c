@@ -1,26 +1,5 @@
-#include "base/json.h"
 #include "cli/input_options.h"
 #include "report/cli/list_output.h"
-
-static void print(const struct input_scan *scan, bool json, bool with_kernels)
-{
-    struct text out = {0};
-    if (json) {
-        json_open(&out, NULL, '{');
-        json_put_number(&out, "schema", JSON_SCHEMA);
-        json_open(&out, "files", '[');
-    }
-    for (const struct input_file *file = scan->files; file; file = file->next) {
-        if (!json)
-            listing_text(&out, file);
-        else if (file->result || file->error)
-            listing_json(&out, file, with_kernels);
-    }
-    if (json)
-        text_add(&out, "]}\n");
-    command_print(&out);
-    text_deinit(&out);
-}
 
 static int run(int argc, char **argv)
 {
@@ -40,7 +19,7 @@ static int run(int argc, char **argv)
         with_kernels |= option == 'k';
     }
     while (optind < argc)
-        inputs_add(&inputs, argv[optind++]);
+        inputs_add(&inputs, argv[optind++], false);
     if (!inputs.count)
         command_refuse(&list_command, "give a PATH to list, or --python");
 
@@ -49,15 +28,20 @@ static int run(int argc, char **argv)
     struct input_scan scan;
     input_scan_init(inputs.paths, inputs.count, &visitor, &scan);
     inputs_end(&inputs, &scan);
-    print(&scan, json, with_kernels);
-    bool found = false, troubled = false;
+    struct text out = {0};
+    if (json)
+        list_json(&out, scan.files, with_kernels);
+    else
+        list_text(&out, scan.files);
+    command_print(&out);
+    bool found = false, failed = false;
     for (const struct input_file *file = scan.files; file; file = file->next) {
         found |= file->result != NULL;
-        troubled |= file->error != INPUT_OK;
+        failed |= file->error != INPUT_OK;
     }
     input_scan_deinit(&scan);
     inputs_deinit(&inputs);
-    return found && !troubled ? STATUS_YES : STATUS_UNKNOWN;
+    return found && !failed ? STATUS_YES : STATUS_UNKNOWN;
 }
 
 const struct command list_command = {

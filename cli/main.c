@@ -1,6 +1,5 @@
 #include "cli/command.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define COMMAND_ROW(name) &name##_command,
@@ -49,8 +48,7 @@ int main(int argc, char **argv)
     } else {
         if (argc > 1)
             command_complain("unknown command '%s'", word);
-        fputs(text_string(&out), stderr);
+        command_print_error(&out);
     }
-    text_deinit(&out);
     return understood ? STATUS_YES : STATUS_UNKNOWN;
 }

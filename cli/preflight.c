@@ -1,72 +1,79 @@
 #include "cli/preflight.h"
 
-#include "base/cli/alloc.h"
 #include "base/files.h"
 #include "base/io.h"
+#include "cli/check_files.h"
 #include "cli/input_options.h"
 #include "policy/cli/optional_libraries.h"
 #include "probe/cli/machine.h"
-#include "probe/cli/program.h"
 #include "report/cli/check_output.h"
+#include "report/cli/messages.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
 #include "report/report_file.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* What a refusal writes. */
-struct objection {
-    struct text words, lines;
+/* The output of a preflight that fails: text for people, and report lines. */
+struct preflight_failure {
+    struct text text, lines;
 };
 
 static void add_library(void *inputs, const char *path)
 {
     if (!optional_library_of(path_name(path)))
-        inputs_add_implied(inputs, path);
+        inputs_add(inputs, path, true);
 }
 
-/* Whether it is a Python. After a launcher such as mpirun, any word may be the real program. */
-static bool add_word(struct inputs *inputs, const char *word, bool first)
+/*
+ * Adds the files behind one word of the command, and returns whether it is a Python. After a
+ * launcher such as mpirun, any word may be the real program.
+ */
+static bool add_word(struct inputs *inputs, const struct command *owner, const char *word,
+                     bool first)
 {
     struct program program;
     program_init(word, &program);
     bool python = program.path && string_starts(path_name(program.path), "python");
     if (python) {
-        inputs_add_python(inputs, &run_command, program.path);
+        inputs_add_python(inputs, owner, program.path);
     } else if (program.kind != PROGRAM_UNKNOWN && !program.scripted && (first || *word != '-')) {
-        inputs_add_implied(inputs, program.path);
+        inputs_add(inputs, program.path, true);
         program_each_library(&program, add_library, inputs);
     }
     program_deinit(&program);
     return python;
 }
 
-/* What a shell will start cannot be seen, but the active environment is a fair bet. */
-static void add_environment_of_shell(struct inputs *inputs, const char *command)
+/* It is not known what a shell will start, so the active Python environment is checked. */
+static void add_environment_of_shell(struct inputs *inputs, const struct command *owner,
+                                     const char *command)
 {
     struct program program;
     program_init(command, &program);
     const char *prefix = getenv("VIRTUAL_ENV") ? getenv("VIRTUAL_ENV") : getenv("CONDA_PREFIX");
     if (program.path && string_ends(program.path, "sh") && prefix &&
         path_exists(prefix, "bin/python"))
-        inputs_add_python(inputs, &run_command, prefix);
+        inputs_add_python(inputs, owner, prefix);
     program_deinit(&program);
 }
 
-static void gather(char **command, struct inputs *ret)
+static void gather(const struct preflight *preflight, struct inputs *ret)
 {
+    char **command = preflight->command;
     bool python = false;
     for (char **word = command; *word && !python; word++)
-        python = add_word(ret, *word, word == command);
+        python = add_word(ret, preflight->owner, *word, word == command);
     if (!python)
-        add_environment_of_shell(ret, command[0]);
+        add_environment_of_shell(ret, preflight->owner, command[0]);
 }
 
-/* A launcher may give the program another library path. */
+/* Missing libraries count only without a launcher, which may set another library path. */
 static bool starts_directly(const char *command, const struct inputs *inputs)
 {
     struct program program;
@@ -76,83 +83,75 @@ static bool starts_directly(const char *command, const struct inputs *inputs)
     return direct;
 }
 
-static void add_line(struct objection *refusal, const struct diagnosis *diagnosis)
+static void add_line(struct preflight_failure *failure, const struct diagnosis *diagnosis)
 {
-    report_line_begin(&refusal->lines, "diagnosis");
-    json_put_bool(&refusal->lines, "fatal", true);
-    json_put_string(&refusal->lines, "action", "preflight");
-    json_put_diagnosis(&refusal->lines, diagnosis);
-    report_line_end(&refusal->lines);
+    struct text members = {0};
+    json_put_diagnosis(&members, diagnosis);
+    report_line_diagnosis(&failure->lines, true, "preflight", &members);
+    text_deinit(&members);
 }
 
-static void refuse_machine(struct objection *refusal, const struct machine *machine)
+static void explain_no_gpu(struct preflight_failure *failure, const struct machine *machine)
 {
     struct diagnosis diagnosis;
     if (diagnosis_of_machine(machine, &diagnosis)) {
-        diagnosis_text(&refusal->words, &diagnosis, (struct text_style){.error = true});
-        add_line(refusal, &diagnosis);
+        diagnosis_text(&failure->text, &diagnosis, (struct text_style){.error = true});
+        add_line(failure, &diagnosis);
     } else {
-        text_add(&refusal->words, "kimg: the driver shows no GPU; see kimg doctor\n");
+        message_preflight(&failure->text, PREFLIGHT_NO_GPU);
     }
 }
 
-static void judge(struct objection *refusal, const struct preflight *preflight,
-                  const struct machine *machine)
+static void check_command_files(struct preflight_failure *failure,
+                                const struct preflight *preflight, const struct machine *machine)
 {
     struct inputs inputs = {0};
-    gather(preflight->command, &inputs);
-    struct check_request request = {
+    gather(preflight, &inputs);
+    struct check_run run = {
+        .check = {machine->devices, machine->device_count, preflight->ignored,
+                  preflight->ignored_count},
         .paths = inputs.paths,
         .path_count = inputs.count,
         .started_count = starts_directly(preflight->command[0], &inputs),
-        .devices = machine->devices,
-        .device_count = machine->device_count,
-        .ignored = preflight->ignored,
-        .ignored_count = preflight->ignored_count,
     };
     inputs_begin();
-    struct check check;
-    check_init(&request, &check);
-    if (check.answer == CHECK_FAILS)
-        check_text(&refusal->words, &check, (struct check_style){0});
-    else if (!check.found_code)
-        command_complain("warning: the preflight found no device code to check in %s",
-                         preflight->command[0]);
-    for (const struct check_row *row = check.rows; row < check.rows + check.row_count; row++) {
-        if (check_row_blocks(row) && verdict_fails(row->verdict.kind))
-            add_line(refusal, &row->diagnosis);
-        else if (check_row_blocks(row) && row->device == request.devices)
-            command_complain("warning: the preflight could not judge %s (%s)", row->file->path,
-                             verdict_name(row->verdict.kind));
+    check_files(&run);
+    if (run.check.answer == CHECK_FAILS)
+        check_text(&failure->text, &run.check, (struct check_style){0});
+    for (size_t i = 0; i < run.check.row_count; i++) {
+        if (check_row_level(&run.check.rows[i]) == LEVEL_FAILURE)
+            add_line(failure, &run.check.rows[i].diagnosis);
     }
-    check_deinit(&check);
+    struct text doubts = {0};
+    message_preflight_doubts(&doubts, &run.check, preflight->command[0]);
+    command_print_error(&doubts);
+    check_run_deinit(&run);
     inputs_deinit(&inputs);
 }
 
+/* This runs in the child, which exits straight afterwards and so frees nothing. */
 static enum status examine(const struct preflight *preflight)
 {
     struct machine machine;
     machine_init(&machine);
-    struct objection refusal = {0};
+    struct preflight_failure failure = {0};
     if (machine.device_count)
-        judge(&refusal, preflight, &machine);
+        check_command_files(&failure, preflight, &machine);
     else
-        refuse_machine(&refusal, &machine);
-    if (!refusal.words.length)
+        explain_no_gpu(&failure, &machine);
+    if (!failure.text.length)
         return STATUS_YES;
 
-    const char *policy = getenv("KIMG_POLICY"), *log = getenv("KIMG_TERMINATION_LOG");
-    const char *folder = getenv("KIMG_REPORT");
-    bool may_be_rescued =
-        machine.device_count && policy && strcasecmp(policy, policy_name(POLICY_JIT)) == 0;
-    if (may_be_rescued)
-        text_add(&refusal.words, "kimg: going on, since KIMG_POLICY=jit may rescue this code\n");
-    if (!may_be_rescued && log && *log)
-        termination_log_write(log, &refusal.words, &refusal.words);
-    if (!may_be_rescued && folder && *folder && refusal.lines.length)
-        report_file_append(folder, &refusal.lines, &refusal.words);
-    write_quietly(STDERR_FILENO, refusal.words.bytes, refusal.words.length);
-    return may_be_rescued ? STATUS_YES : STATUS_NO;
+    const struct settings *settings = &preflight->settings;
+    bool stops = preflight_failure_stops(settings->policy, machine.device_count);
+    if (!stops)
+        message_preflight(&failure.text, PREFLIGHT_LEFT_TO_JIT);
+    if (stops && settings->termination_log)
+        termination_log_write(settings->termination_log, &failure.text, &failure.text);
+    if (stops && settings->report_folder && failure.lines.length)
+        report_file_append(settings->report_folder, &failure.lines, &failure.text);
+    write_quietly(STDERR_FILENO, failure.text.bytes, failure.text.length);
+    return stops ? STATUS_NO : STATUS_YES;
 }
 
 static void leave(int number)
@@ -160,7 +159,7 @@ static void leave(int number)
     _exit(128 + number);
 }
 
-/* The child's wait status, or -1. */
+/* Returns the child's wait status, or -1. */
 static int run_child(const struct preflight *preflight)
 {
     pid_t child = fork();
@@ -187,7 +186,11 @@ bool preflight_passes(const struct preflight *preflight)
         sigaction(signals[i], &before[i], NULL);
 
     int answer = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_UNKNOWN;
-    if (answer != STATUS_YES && answer != STATUS_NO)
-        command_complain("warning: the preflight did not finish; going on");
+    struct text message = {0};
+    if (answer == STATUS_NO)
+        message_preflight_stop(&message, preflight->settings.exit_code);
+    else if (answer != STATUS_YES)
+        message_preflight(&message, PREFLIGHT_UNFINISHED);
+    command_print_error(&message);
     return answer != STATUS_NO;
 }

@@ -1,16 +1,12 @@
 #include "base/cli/alloc.h"
 #include "base/files.h"
-#include "cli/command.h"
 #include "cli/preflight.h"
-#include "cli/shim_file.h"
-#include "policy/diagnosis/action.h"
-#include "probe/cli/program.h"
+#include "probe/cli/shim_file.h"
 #include "probe/machine/library.h"
-#include "report/report_file.h"
+#include "report/cli/messages.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <sysexits.h>
 #include <unistd.h>
 
 enum {
@@ -19,20 +15,18 @@ enum {
     NEWEST_ASAN = 12,
 };
 
-static const char *const obstacles[PROGRAM_FOREIGN + 1] = {
-    [PROGRAM_STATIC] = "is statically linked",
-    [PROGRAM_MUSL] = "is built for musl",
-    [PROGRAM_PRIVILEGED] = "is set-user-ID, set-group-ID or has file capabilities",
-    [PROGRAM_FOREIGN] = "is built for another kind of processor",
-};
-
 static void set(const char *name, const char *value)
 {
     if (setenv(name, value ? value : "", 1) != 0)
         exit_out_of_memory();
 }
 
-/* True for --preflight. */
+static void set_setting(enum setting setting, const char *value)
+{
+    set(setting_info(setting)->name, value);
+}
+
+/* Returns whether --preflight was given. */
 static bool read_arguments(int argc, char **argv, struct preflight *ret)
 {
     static const struct option options[] = {
@@ -50,14 +44,15 @@ static bool read_arguments(int argc, char **argv, struct preflight *ret)
     for (int option; (option = command_next_option(self, argc, argv, "+", options)) != -1;) {
         if (option == 'p') {
             if (!policy_parse(optarg, &policy))
-                command_refuse(self, "--policy: '%s' is not abort, strict, report or jit", optarg);
-            set("KIMG_POLICY", policy_name(policy));
+                command_refuse(self, "--policy: '%s' is not %s", optarg,
+                               setting_info(SETTING_POLICY)->valid);
+            set_setting(SETTING_POLICY, policy_name(policy));
         } else if (option == 'r') {
-            set("KIMG_REPORT", optarg);
+            set_setting(SETTING_REPORT, optarg);
         } else if (option == 'R') {
-            set("KIMG_RECORD", "1");
+            set_setting(SETTING_RECORD, "1");
         } else if (option == 't') {
-            set("KIMG_TERMINATION_LOG", optarg ? optarg : "/dev/termination-log");
+            set_setting(SETTING_TERMINATION_LOG, optarg ? optarg : "/dev/termination-log");
         } else if (option == 'i') {
             GROW_OR_EXIT(ret->ignored, ret->ignored_count);
             ret->ignored[ret->ignored_count++] = optarg;
@@ -71,27 +66,18 @@ static bool read_arguments(int argc, char **argv, struct preflight *ret)
     return preflight;
 }
 
-/* So that processes which start in other folders agree. Returns the value, or NULL. */
-static const char *make_absolute(const char *name)
+/*
+ * Passes the paths on as absolute ones, so that processes in other folders agree. The report folder
+ * is created now, so that `kimg report` can tell a healthy run's empty folder from a mistyped one.
+ */
+static void prepare_output_paths(const struct settings *settings)
 {
-    const char *value = getenv(name);
-    char *here = value && *value && *value != '/' ? getcwd(NULL, 0) : NULL;
-    if (here) {
-        char *path = or_exit(string_printf("%s/%s", here, value));
-        set(name, path);
-        free(path);
-        free(here);
-    }
-    return value && *value ? getenv(name) : NULL;
-}
-
-/* The folder of a healthy run is empty, which `kimg report` can tell from a mistyped one. */
-static void prepare_outlets(void)
-{
-    make_absolute("KIMG_TERMINATION_LOG");
-    const char *folder = make_absolute("KIMG_REPORT");
+    if (settings->termination_log)
+        set_setting(SETTING_TERMINATION_LOG, settings->termination_log);
+    const char *folder = settings->report_folder;
     if (!folder)
         return;
+    set_setting(SETTING_REPORT, folder);
     char *inside = or_exit(string_printf("%s/", folder));
     make_parent_folders(inside, 0777);
     if (access(inside, W_OK) != 0)
@@ -122,7 +108,7 @@ static void add_to_preload(const char *shim)
 }
 
 /* A program that links AddressSanitizer would refuse to start behind any preloaded library. */
-static void appease_sanitizer(const char *path)
+static void allow_preload_before_asan(const char *path)
 {
     for (int version = 0; version <= NEWEST_ASAN; version++) {
         char name[32];
@@ -141,47 +127,31 @@ static void preload(const char *command)
     struct program program;
     program_init(command, &program);
     char *shim = shim_file_find();
-    if (obstacles[program.kind])
-        command_complain("warning: %s %s, so the shim cannot take effect in it", program.path,
-                         obstacles[program.kind]);
-    if (!shim) {
-        command_complain("warning: " SHIM_FILE_NAME " is neither beside kimg nor in ../lib; going "
-                         "on without the shim");
-    } else if (!shim_file_can_be_preloaded(shim)) {
-        command_complain("warning: LD_PRELOAD cannot express the path %s; going on without the "
-                         "shim (install it under a path with no blank, colon or $)",
-                         shim);
-    } else if (program.kind != PROGRAM_MUSL) {
-        /* A static launcher may well start programs that the shim can enter. */
+    bool can_preload = shim && shim_file_can_be_preloaded(shim);
+    struct text warnings = {0};
+    message_preload(&warnings, &program, shim, can_preload);
+    command_print_error(&warnings);
+    /* A static launcher gets the shim too, since it may start programs that the shim can enter. */
+    if (can_preload && program.kind != PROGRAM_MUSL) {
         add_to_preload(shim);
         if (program.kind == PROGRAM_DYNAMIC)
-            appease_sanitizer(program.path);
+            allow_preload_before_asan(program.path);
     }
     free(shim);
     program_deinit(&program);
 }
 
-static int stop(void)
-{
-    struct settings settings;
-    settings_init(&settings);
-    int status = settings.exit_code;
-    settings_deinit(&settings);
-    command_complain("stopping with status %d before the command starts (--ignore GLOB passes "
-                     "over what it does not use)",
-                     status);
-    return status;
-}
-
 static int run(int argc, char **argv)
 {
-    struct preflight plan = {0};
+    struct preflight plan = {.owner = &run_command};
     bool preflight = read_arguments(argc, argv, &plan);
-    prepare_outlets();
+    settings_init(&plan.settings);
+    prepare_output_paths(&plan.settings);
     bool passes = !preflight || preflight_passes(&plan);
     free(plan.ignored);
+    settings_deinit(&plan.settings);
     if (!passes)
-        return stop();
+        return plan.settings.exit_code;
     preload(plan.command[0]);
     execvp(plan.command[0], plan.command);
     int error = errno;

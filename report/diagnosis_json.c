@@ -1,10 +1,10 @@
 #include "report/diagnosis_json.h"
 
-#include "report/diagnosis_text.h"
 #include "report/image_text.h"
 #include "report/installation_text.h"
 #include "report/kernel_name.h"
 #include "report/remedy_text.h"
+#include "report/summary_text.h"
 
 static void put_version(struct text *out, const char *key, unsigned version)
 {
@@ -116,7 +116,7 @@ void json_put_package(struct text *out, const struct package *package)
 
 void json_put_library(struct text *out, const char *key, const struct library *library)
 {
-    static const char origins[][16] = {
+    static const char *const origins[] = {
         [SEARCH_PRELOAD] = "LD_PRELOAD",
         [SEARCH_RPATH] = "RPATH",
         [SEARCH_LIBRARY_PATH] = "LD_LIBRARY_PATH",
@@ -138,7 +138,7 @@ void json_put_library(struct text *out, const char *key, const struct library *l
 
 void json_put_driver(struct text *out, const struct driver *driver)
 {
-    static const char kinds[][8] = {
+    static const char *const kinds[] = {
         [DRIVER_ABSENT] = "absent",
         [DRIVER_HOST] = "host",
         [DRIVER_STUB] = "stub",

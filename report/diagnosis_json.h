@@ -1,4 +1,7 @@
-/* A diagnosis for tools. Each function adds members to an object that the caller has opened. */
+/*
+ * A diagnosis as JSON. Each function adds members to an object that the caller has opened, and its
+ * comment shows their shape.
+ */
 #pragma once
 
 #include "base/json.h"
@@ -11,7 +14,7 @@ void json_put_device_as(struct text *out, const char *key, const struct device *
 /* "kernel": {"name", "symbol"}, or null. */
 void json_put_kernel(struct text *out, const char *symbol);
 
-/* The members of one element of "images". */
+/* Adds the members of one element of "images". */
 void json_put_image(struct text *out, const struct image *image, const struct device *device);
 
 /* "images": [{"target", "isa", "fits", "reason"}]; the last two only with a device. */
@@ -29,5 +32,5 @@ void json_put_driver(struct text *out, const struct driver *driver);
 /* "remedies": ["..."] */
 void json_put_remedies(struct text *out, const struct diagnosis *diagnosis);
 
-/* All of the above, and the cause and the rest of the evidence. */
+/* Adds the cause, all of the evidence and the remedies. */
 void json_put_diagnosis(struct text *out, const struct diagnosis *diagnosis);

@@ -10,70 +10,8 @@
 enum {
     KERNELS_SHOWN = 3,
     KERNELS_TRIED = 32,
-    LOG_LINES_SHOWN = 12,
     TARGETS_WIDTH = 20,
 };
-
-static void add_pick(struct text *out, const struct diagnosis *d, const char *lead)
-{
-    text_printf(out, "%s: ", lead);
-    describe_target(out, d->image);
-    text_add(out, d->image->damage ? " " : " is ");
-    describe_fit(out, d->image, d->device);
-}
-
-/* The error does not say which of several absent libraries was wanted. */
-static void add_absent_parts(struct text *out, const struct driver *driver)
-{
-    const char *lead = "";
-    text_add(out, "this code must be compiled by the driver, which lacks ");
-    for (size_t i = 0; driver && i < driver->part_count; i++) {
-        if (!driver->parts[i].present) {
-            text_printf(out, "%s%s", lead, driver->parts[i].name);
-            lead = " and ";
-        }
-    }
-    text_add(out, *lead ? "" : "a working JIT compiler");
-}
-
-void diagnosis_summary(struct text *out, const struct diagnosis *d)
-{
-    if (!d->certain && !d->exit_status)
-        text_add(out, "(a guess) ");
-    if (cause_is_installation(d->cause)) {
-        describe_installation(out, d);
-    } else if (cause_is_arch(d->cause) && !d->unit) {
-        text_printf(out, "nothing built with CUDA %u runs on sm_%u, whatever the driver",
-                    VERSION_MAJOR(d->runtime), d->device->arch);
-    } else if (cause_is_arch(d->cause)) {
-        text_add(out, "no kernel image for this GPU: ");
-        describe_mismatch(out, d->unit, d->device);
-    } else if (d->cause == CAUSE_IMAGE_CORRUPT && d->unit->damage) {
-        text_printf(out, "the device code is unusable: %s", d->unit->damage);
-    } else if (d->cause == CAUSE_IMAGE_CORRUPT) {
-        add_pick(out, d, "the device code is damaged");
-    } else if (d->cause == CAUSE_PTX_TOO_NEW || d->cause == CAUSE_IMAGE_TOO_NEW) {
-        add_pick(out, d, "the driver is too old for this code");
-    } else if (d->cause == CAUSE_KERNEL_MISSING) {
-        text_printf(out, "the image for this GPU lacks the kernel: device sm_%u vs image ",
-                    d->device->arch);
-        describe_target(out, d->image);
-    } else if (d->cause == CAUSE_JIT_DISABLED) {
-        text_add(out, "only PTX fits this GPU, and CUDA_DISABLE_PTX_JIT forbids compiling it");
-    } else if (d->cause == CAUSE_JIT_FORCED) {
-        text_add(out, "CUDA_FORCE_PTX_JIT is set, and there is no PTX for this GPU");
-    } else if (d->cause == CAUSE_JIT_MISSING) {
-        add_absent_parts(out, d->driver);
-    } else if (d->cause == CAUSE_JIT_FAILED) {
-        text_add(out, "the driver could not compile the PTX for this GPU");
-    } else if (d->unit && d->device) {
-        text_add(out, "CUDA refused code that by the known rules should load on this GPU");
-    } else if (d->driver && d->code != ERROR_JIT_NOT_FOUND) {
-        text_add(out, "CUDA refused the driver, although its version looks right");
-    } else {
-        text_add(out, "CUDA refused device code, and too little was visible to say why");
-    }
-}
 
 static void add_headline(struct text *out, const struct diagnosis *d, struct text_style style)
 {
@@ -109,7 +47,7 @@ static void add_device(struct text *out, const struct device *device)
     text_add(out, "\n");
 }
 
-struct sample {
+struct kernel_rows {
     struct text *out;
     struct text previous;
     size_t count, shown;
@@ -118,7 +56,7 @@ struct sample {
 /* Instances of one template often have the same brief name, which is shown once. */
 static bool add_sample(void *context, const char *symbol, size_t length)
 {
-    struct sample *sample = context;
+    struct kernel_rows *sample = context;
     if (sample->count++ >= KERNELS_TRIED || sample->shown == KERNELS_SHOWN)
         return true;
     struct text copy = {0}, name = {0};
@@ -136,7 +74,7 @@ static bool add_sample(void *context, const char *symbol, size_t length)
 
 static void add_kernels(struct text *out, const struct diagnosis *d)
 {
-    struct sample sample = {.out = out};
+    struct kernel_rows sample = {.out = out};
     if (d->kernel) {
         begin_row(out, "kernel");
         kernel_name_brief(out, d->kernel);
@@ -170,7 +108,7 @@ static void add_image_row(struct text *out, bool first, struct text *targets, st
     text_clear(targets);
 }
 
-/* Neighbours with the same reason share a row. */
+/* Adjacent images that fit or fail for the same reason share a row. */
 static void add_images(struct text *out, const struct unit *unit, const struct device *device)
 {
     struct image *images = malloc(unit->image_count * sizeof *images);
@@ -200,21 +138,6 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
     text_deinit(&reason);
     text_deinit(&next_reason);
     free(images);
-}
-
-static void add_lines(struct text *out, const char *name, const char *lines)
-{
-    struct text line = {0};
-    for (size_t shown = 0; lines && *lines && shown <= LOG_LINES_SHOWN; shown++) {
-        size_t length = strcspn(lines, "\n");
-        text_clear(&line);
-        text_add_bytes(&line, lines, length);
-        begin_row(out, shown ? "" : name);
-        text_add_safe(out, shown < LOG_LINES_SHOWN ? text_string(&line) : "...");
-        text_add(out, "\n");
-        lines += length + strspn(lines + length, "\n");
-    }
-    text_deinit(&line);
 }
 
 static void add_remedies(struct text *out, const struct diagnosis *d)
@@ -262,7 +185,7 @@ void diagnosis_recap(struct text *out, const struct diagnosis *d, struct text_st
     add_opening(out, d, style);
     if (d->kernel)
         add_kernels(out, d);
-    add_lines(out, "rescue", d->rescue_note);
+    add_log_rows(out, "rescue", "", d->rescue_note);
 }
 
 void diagnosis_text(struct text *out, const struct diagnosis *d, struct text_style style)
@@ -276,17 +199,13 @@ void diagnosis_text(struct text *out, const struct diagnosis *d, struct text_sty
         add_file(out, d);
         text_add(out, "\n");
     }
-    if (d->script) {
-        begin_row(out, "from");
-        text_add_safe(out, d->script);
-        text_add(out, "\n");
-    }
+    add_row(out, "from", d->script);
     if (d->unit && d->unit->image_count)
         add_images(out, d->unit, d->device);
     describe_installation_rows(out, d);
-    add_lines(out, "driver", d->driver_log);
-    add_lines(out, "compiler", d->jit_log);
-    add_lines(out, "rescue", d->rescue_note);
+    add_log_rows(out, "driver", "", d->driver_log);
+    add_log_rows(out, "compiler", "", d->jit_log);
+    add_log_rows(out, "rescue", "", d->rescue_note);
     add_remedies(out, d);
     add_next_fault(out, d);
 }

@@ -2,32 +2,20 @@
 
 #include "policy/tables/releases.h"
 
-#include <stdlib.h>
-
-void begin_row(struct text *out, const char *name)
-{
-    text_printf(out, "  %-8s ", name);
-}
-
 void describe_version(struct text *out, unsigned version)
 {
     text_printf(out, "%u.%u", VERSION_MAJOR(version), VERSION_MINOR(version));
 }
 
-static void add_arch(struct text *out, const char *prefix, struct arch arch)
-{
-    text_printf(out, "%s_%u%.1s", prefix, arch.number, &arch.suffix);
-}
-
 void describe_target(struct text *out, const struct image *image)
 {
-    static const char prefixes[][8] = {
+    static const char *const prefixes[] = {
         [IMAGE_CUBIN] = "sm",
         [IMAGE_PTX] = "compute",
         [IMAGE_LTO] = "lto",
         [IMAGE_UNKNOWN] = "unknown",
     };
-    add_arch(out, prefixes[image->kind], image->arch);
+    text_printf(out, "%s_%u%.1s", prefixes[image->kind], image->arch.number, &image->arch.suffix);
 }
 
 static void add_needs(struct text *out, const struct image *image)
@@ -120,7 +108,7 @@ static bool is_loadable_kind(const struct image *image)
     return image->kind == IMAGE_CUBIN || image->kind == IMAGE_PTX;
 }
 
-/* The first image after `previous` that is not above the device, or NULL. */
+/* Returns the next image in order after `previous` that is not for a later GPU, or NULL. */
 static const struct image *next_below(const struct unit *unit, const struct device *device,
                                       const struct image *previous)
 {
@@ -151,4 +139,10 @@ void describe_mismatch(struct text *out, const struct unit *unit, const struct d
     }
     if (lowest_above)
         text_printf(out, " sm_%u+", lowest_above);
+}
+
+void describe_device(struct text *out, const struct device *device)
+{
+    text_add_safe(out, device->name);
+    text_printf(out, *device->name ? " (sm_%u)" : "sm_%u", device->arch);
 }

@@ -18,7 +18,7 @@ enum {
     BRIEF_LIMIT = 160,
 };
 
-struct job {
+struct demangling {
     const char *symbol;
     struct text name;
     bool done;
@@ -27,7 +27,7 @@ struct job {
 
 static void collect(const char *bytes, size_t length, void *context)
 {
-    struct job *job = context;
+    struct demangling *job = context;
     if (job->name.length > NAME_LIMIT || job->name.failed)
         __builtin_longjmp(job->escape, 1);
     text_add_bytes(&job->name, bytes, length);
@@ -35,7 +35,7 @@ static void collect(const char *bytes, size_t length, void *context)
 
 static void *demangle(void *context)
 {
-    struct job *job = context;
+    struct demangling *job = context;
     int options = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT;
     if (!__builtin_setjmp(job->escape))
         job->done = cplus_demangle_v3_callback(job->symbol, options, collect, job);
@@ -44,7 +44,7 @@ static void *demangle(void *context)
 
 void kernel_name(struct text *out, const char *symbol)
 {
-    struct job job = {.symbol = symbol};
+    struct demangling job = {.symbol = symbol};
     size_t length = strlen(symbol);
     pthread_t thread;
     /* The caller's stack may be tiny, so a long symbol gets a thread with a stack of its own. */

@@ -1,10 +1,10 @@
-/* Kernel symbols as people wrote them. A symbol that does not demangle is used as it is. */
+/* Demangles the names of kernels. A symbol that does not demangle is used as it is. */
 #pragma once
 
 #include "base/text.h"
 
-/* The whole name, unescaped. */
+/* Adds the whole name, unescaped. */
 void kernel_name(struct text *out, const char *symbol);
 
-/* Escaped for the terminal, with inner template arguments left out until it fits a line or two. */
+/* Adds the name escaped for a terminal, without inner template arguments if it is long. */
 void kernel_name_brief(struct text *out, const char *symbol);

@@ -4,15 +4,8 @@
 #include "base/shell.h"
 #include "policy/tables/releases.h"
 #include "report/image_text.h"
+#include "report/installation_remedy_text.h"
 #include "report/installation_text.h"
-
-void describe_package(struct text *out, const struct package *package)
-{
-    text_add_safe(out, package->name);
-    text_add(out, *package->version ? " " : "");
-    text_add_safe(out, package->version);
-    text_printf(out, " (%s)", package_manager_name(package->manager));
-}
 
 static void add_wheel(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
@@ -29,7 +22,7 @@ static void add_wheel(struct text *out, const struct diagnosis *d, const struct 
         text_printf(out, "--force-reinstall 'torch==%u.%u.*'", VERSION_MAJOR(wheel->release),
                     VERSION_MINOR(wheel->release));
     text_printf(out, " --index-url https://download.pytorch.org/whl/cu%u", tag);
-    /* What follows is a comment, so that the whole line can be pasted. */
+    /* The rest is a shell comment, so that the whole line can be pasted. */
     const char *lead = "  # ";
     if (remedy->lowest) {
         text_printf(out, "%sneeds ", lead);
@@ -47,7 +40,7 @@ static void add_wheel(struct text *out, const struct diagnosis *d, const struct 
     }
 }
 
-/* The lowest architecture to build for that is above `previous`, or 0. */
+/* Returns the lowest architecture to build for that is above `previous`, or 0. */
 static unsigned next_arch(const struct diagnosis *d, const struct remedy *remedy, unsigned previous)
 {
     unsigned next = d->device->arch > previous ? d->device->arch : 0;
@@ -124,7 +117,7 @@ static void add_older_compiler(struct text *out, const struct diagnosis *d,
 
 static void add_replace(struct text *out, const struct diagnosis *d)
 {
-    static const char commands[][48] = {
+    static const char *const commands[] = {
         [MANAGER_PIP] = "pip install --force-reinstall --no-cache-dir",
         [MANAGER_UV] = "uv pip install --reinstall --no-cache",
         [MANAGER_CONDA] = "conda install --force-reinstall",
@@ -133,7 +126,7 @@ static void add_replace(struct text *out, const struct diagnosis *d)
         [MANAGER_RPM] = "dnf reinstall",
     };
     const struct package *package = d->package;
-    if (d->unit && d->unit->damage && strstr(d->unit->damage, "LFS")) {
+    if (d->unit && unit_is_lfs_pointer(d->unit)) {
         text_add(out, "fetch the real file: git lfs pull");
     } else if (d->in_memory) {
         text_add(out, "download or build the code again, and clear any cache that it came from");
@@ -151,7 +144,7 @@ static void add_replace(struct text *out, const struct diagnosis *d)
     }
 }
 
-/* CUDA numbers the GPUs that the variable leaves, so its present entries have to be carried on. */
+/* CUDA renumbers the GPUs that CUDA_VISIBLE_DEVICES lists, so the new value reuses its entries. */
 static void add_other_gpus(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
     struct text list = {0};
@@ -184,9 +177,13 @@ static void add_jit(struct text *out, const struct diagnosis *d)
         text_add(out, "this code's PTX may load in place of the cubin");
 }
 
+/* The switch has no default, so that the compiler asks for each new remedy. */
 void describe_remedy(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
     switch (remedy->kind) {
+    case REMEDY_OF_CAUSE:
+        text_add(out, cause_fix(d->cause));
+        break;
     case REMEDY_WHEEL:
         add_wheel(out, d, remedy);
         break;
@@ -214,10 +211,7 @@ void describe_remedy(struct text *out, const struct diagnosis *d, const struct r
     case REMEDY_REPLACE_FILE:
         add_replace(out, d);
         break;
-    case REMEDY_CHECK_KERNEL:
-        text_add(out, "check the kernel's name, and that no #if leaves it out for this target");
-        break;
-    case REMEDY_MEND_PTX:
+    case REMEDY_FIX_PTX:
         text_printf(out, "ptxas -arch=sm_%u on the PTX, to see the line that has to change",
                     d->device->arch);
         break;
@@ -231,12 +225,41 @@ void describe_remedy(struct text *out, const struct diagnosis *d, const struct r
     case REMEDY_JIT:
         add_jit(out, d);
         break;
-    case REMEDY_UNSET_VARIABLE:
-        text_add(out, d->cause == CAUSE_JIT_FORCED ? "unset CUDA_FORCE_PTX_JIT"
-                                                   : "unset CUDA_DISABLE_PTX_JIT");
+    case REMEDY_NEWER_DRIVER:
+        text_add(out, "install ");
+        describe_driver_for(out, remedy->lowest);
         break;
-    default:
-        describe_installation_remedy(out, d, remedy);
+    case REMEDY_COMPAT_DRIVER:
+        text_printf(
+            out,
+            "NVIDIA's cuda-compat-%u-%u package first on LD_LIBRARY_PATH, which data-centre "
+            "GPUs accept",
+            VERSION_MAJOR(remedy->lowest), VERSION_MINOR(remedy->lowest));
+        break;
+    case REMEDY_COMPLETE_DRIVER:
+        text_add(out, "install the driver whole, JIT libraries included; for a container, update "
+                      "the host's NVIDIA Container Toolkit");
+        break;
+    case REMEDY_INSTALL_DRIVER:
+        describe_install_driver(out, d->driver);
+        break;
+    case REMEDY_EXPOSE_DRIVER:
+        describe_expose_driver(out, d->driver);
+        break;
+    case REMEDY_DROP_LIBCUDA:
+        describe_drop_libcuda(out, d);
+        break;
+    case REMEDY_REBOOT:
+        text_add(out, "reboot, so that the kernel module of the installed driver is loaded");
+        break;
+    case REMEDY_ADD_FOLDER:
+        describe_add_folder(out, d, remedy->library);
+        break;
+    case REMEDY_INSTALL_LIBRARY:
+        describe_install_library(out, d);
+        break;
+    case REMEDY_BUILD_FOR_CUDA:
+        describe_build_for_cuda(out, remedy);
         break;
     }
 }

@@ -12,14 +12,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Kubernetes keeps no more, and would cut off the start. */
+/* Kubernetes keeps only the last 4096 bytes, so a longer message would lose its headline. */
 #define TERMINATION_LOG_LIMIT 4096
 
 /* The innermost launcher comes first: torchrun under mpirun or srun sets them all. */
 static void put_rank(struct text *out)
 {
-    static const char names[][24] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                     "SLURM_PROCID"};
+    static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                        "SLURM_PROCID"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = getenv(names[i]);
         char *end = NULL;
@@ -50,6 +50,17 @@ void report_line_end(struct text *out)
     text_add(out, "\n");
 }
 
+void report_line_diagnosis(struct text *out, bool fatal, const char *action,
+                           const struct text *members)
+{
+    report_line_begin(out, "diagnosis");
+    json_put_bool(out, "fatal", fatal);
+    json_put_string(out, "action", action);
+    text_printf(out, ",%s", text_string(members));
+    report_line_end(out);
+    out->failed |= members->failed;
+}
+
 static int append(struct text *path, const struct text *lines)
 {
     if (path->failed || lines->failed)
@@ -66,15 +77,15 @@ static int append(struct text *path, const struct text *lines)
     return close(fd) != 0 && !error ? errno : error;
 }
 
-static void complain(struct text *complaint, const char *what, const char *path, int error)
+static void warn_unwritable(struct text *warning, const char *what, const char *path, int error)
 {
-    char words[64];
-    text_printf(complaint, "kimgshim: warning: could not write the %s ", what);
-    text_add_safe(complaint, path);
-    text_printf(complaint, ": %s\n", strerror_r(error, words, sizeof words));
+    char buffer[64];
+    text_printf(warning, "kimgshim: warning: could not write the %s ", what);
+    text_add_safe(warning, path);
+    text_printf(warning, ": %s\n", strerror_r(error, buffer, sizeof buffer));
 }
 
-bool report_file_append(const char *folder, const struct text *lines, struct text *complaint)
+bool report_file_append(const char *folder, const struct text *lines, struct text *warning)
 {
     struct utsname system = {0};
     uname(&system);
@@ -84,22 +95,22 @@ bool report_file_append(const char *folder, const struct text *lines, struct tex
     text_printf(&path, "%s/kimg-%s-%d.jsonl", folder, system.nodename, getpid());
     int error = append(&path, lines);
     if (error)
-        complain(complaint, "report", text_string(&path), error);
+        warn_unwritable(warning, "report", text_string(&path), error);
     text_deinit(&path);
     return !error;
 }
 
-/* Other people's text is inert by now, so any escape sequence is one of our colours. */
-static void add_plain_start(struct text *out, const char *words)
+/* Copies as much as fits, without colours. All other escape sequences have been escaped already. */
+static void add_plain_start(struct text *out, const char *message)
 {
-    while (*words) {
+    while (*message) {
         unsigned code;
-        bool colour = *words == '\033' && strchr(words, 'm');
-        size_t length = colour ? strcspn(words, "m") + 1 : utf8_decode(words, &code);
+        bool colour = *message == '\033' && strchr(message, 'm');
+        size_t length = colour ? strcspn(message, "m") + 1 : utf8_decode(message, &code);
         if (!length || out->length + length > TERMINATION_LOG_LIMIT)
             return;
-        text_add_bytes(out, words, colour ? 0 : length);
-        words += length;
+        text_add_bytes(out, message, colour ? 0 : length);
+        message += length;
     }
 }
 
@@ -109,7 +120,7 @@ static int replace_contents(const char *path, const struct text *text)
     if (fd < 0)
         return errno;
     int error = 0;
-    /* If another rank is at it, its words will do. */
+    /* If another rank is writing the file right now, its message is as good as this one. */
     if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
         error = ftruncate(fd, 0) == 0 || errno == EINVAL
                     ? write_quietly(fd, text->bytes, text->length)
@@ -117,12 +128,12 @@ static int replace_contents(const char *path, const struct text *text)
     return close(fd) != 0 && !error ? errno : error;
 }
 
-void termination_log_write(const char *path, const struct text *words, struct text *complaint)
+void termination_log_write(const char *path, const struct text *message, struct text *warning)
 {
     struct text plain = {0};
-    add_plain_start(&plain, text_string(words));
+    add_plain_start(&plain, text_string(message));
     int error = plain.failed ? ENOMEM : replace_contents(path, &plain);
     if (error)
-        complain(complaint, "termination log", path, error);
+        warn_unwritable(warning, "termination log", path, error);
     text_deinit(&plain);
 }

@@ -1,9 +1,11 @@
 #include "report/rescue_text.h"
 
-#include "report/diagnosis_json.h"
+#include "base/json.h"
 #include "report/image_text.h"
+#include "report/report_file.h"
 
-void describe_rescue(struct text *out, const struct rescue_result *result)
+/* Adds a phrase such as "compute_70 PTX retargeted to sm_50". */
+static void describe_rescue(struct text *out, const struct rescue_result *result)
 {
     describe_target(out, &result->from);
     switch (result->plan.method) {
@@ -28,23 +30,23 @@ void describe_rescue(struct text *out, const struct rescue_result *result)
     }
 }
 
-void describe_loss(struct text *out, const struct loss_reason *obstacle)
+void describe_loss(struct text *out, const struct loss_reason *reason)
 {
-    switch (obstacle->loss) {
+    switch (reason->kind) {
     case LOSS_NONE:
         break;
     case LOSS_REJECTED:
         text_add(out, "the compiler rejects ");
-        text_add_safe(out, *obstacle->instruction ? obstacle->instruction : "the PTX");
-        text_add(out, *obstacle->message ? ": " : "");
-        text_add_safe(out, obstacle->message);
+        text_add_safe(out, *reason->instruction ? reason->instruction : "the PTX");
+        text_add(out, *reason->message ? ": " : "");
+        text_add_safe(out, reason->message);
         break;
     case LOSS_PARAMETERS:
         text_add(out, "its parameters exceed the 4096 bytes that GPUs before sm_70 take");
         break;
     case LOSS_WARP_SYNC:
         text_add(out, "it uses ");
-        text_add_safe(out, obstacle->instruction);
+        text_add_safe(out, reason->instruction);
         text_printf(out,
                     " and was compiled for a GPU whose threads are scheduled independently; "
                     "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
@@ -64,7 +66,7 @@ void describe_loss(struct text *out, const struct loss_reason *obstacle)
 
 void describe_refusal(struct text *out, const struct rescue_result *result, const char *symbol)
 {
-    static const char reasons[REFUSAL_COUNT][176] = {
+    static const char *const reasons[REFUSAL_COUNT] = {
         [REFUSAL_NO_PTX] = "the code carries no usable PTX",
         [REFUSAL_SUFFIX] = "PTX with an 'a' or 'f' suffix relies on one kind of GPU in ways that "
                            "cannot be checked",
@@ -86,17 +88,43 @@ void describe_refusal(struct text *out, const struct rescue_result *result, cons
     };
     enum refusal refusal = result->plan.refusal;
     const struct kernel_result *kernel = rescue_result_kernel(result, symbol);
-    text_add(out, reasons[refusal]);
+    text_add(out, reasons[refusal] ? reasons[refusal] : "");
     if (refusal == REFUSAL_NATIVE_BESIDE)
         text_printf(out,
                     "; KIMG_JIT_ALLOW=%s also replaces what would have worked, at the risk of "
                     "losing kernels that do",
                     allowance_name(ALLOW_REPLACE));
     else if (refusal == REFUSAL_COMPILER || refusal == REFUSAL_UNNAMED_LAUNCHES)
-        describe_loss(out, result->obstacle.loss ? &result->obstacle
-                                                 : &(struct loss_reason){.loss = LOSS_REJECTED});
+        describe_loss(out, result->reason.kind ? &result->reason
+                                               : &(struct loss_reason){.kind = LOSS_REJECTED});
     else if (refusal == REFUSAL_NOTHING_SAVED)
-        describe_loss(out, &(kernel ? kernel : result->kernels)->obstacle);
+        describe_loss(out, &(kernel ? kernel : result->kernels)->reason);
+}
+
+void describe_failed_rescue(struct text *out, const struct rescue_result *result,
+                            const char *symbol)
+{
+    text_add(out, result->plan.method ? "the driver also refused the " : "not possible: ");
+    if (result->plan.method)
+        describe_rescue(out, result);
+    else
+        describe_refusal(out, result, symbol);
+}
+
+void describe_stopped_launch(struct text *out, const char *call, const struct loss_reason *reason)
+{
+    text_printf(out, "%s was stopped before it reached the GPU: this kernel was not saved\n", call);
+    describe_loss(out, reason);
+}
+
+void rescue_announcement_text(struct text *out, const struct rescue_result *result,
+                              const char *file, bool in_memory)
+{
+    text_add(out, in_memory ? "kimgshim: rescued an image loaded by " : "kimgshim: rescued ");
+    text_add_safe(out, file ? file : "the program");
+    text_add(out, ": ");
+    describe_rescue(out, result);
+    text_add(out, "\n");
 }
 
 static void put_target(struct text *out, const char *key, const struct image *image)
@@ -112,9 +140,13 @@ static void put_target(struct text *out, const char *key, const struct image *im
     text_deinit(&value);
 }
 
-void json_put_rescue(struct text *out, const struct rescue_result *result)
+void rescue_announcement_line(struct text *out, const struct rescue_result *result,
+                              const char *file, bool in_memory)
 {
     struct text value = {0};
+    report_line_begin(out, "rescue");
+    json_put_string(out, "file", file);
+    json_put_bool(out, "in_memory", in_memory);
     json_put_string(out, "cause", cause_name(result->plan.cause));
     json_put_string(out, "method", rescue_method_name(result->plan.method));
     json_put_bool(out, "experimental", result->plan.method == RESCUE_RETARGET);
@@ -126,14 +158,15 @@ void json_put_rescue(struct text *out, const struct rescue_result *result)
     json_open(out, "lost", '[');
     for (size_t i = 0; i < result->kernel_count; i++) {
         const struct kernel_result *kernel = &result->kernels[i];
-        if (!kernel->obstacle.loss)
+        if (!kernel->reason.kind)
             continue;
         json_open(out, NULL, '{');
         json_put_string(out, "symbol", kernel->symbol);
-        describe_loss(&value, &kernel->obstacle);
+        describe_loss(&value, &kernel->reason);
         json_put_text(out, "reason", &value);
         json_close(out, '}');
     }
     json_close(out, ']');
+    report_line_end(out);
     text_deinit(&value);
 }

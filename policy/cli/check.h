@@ -1,21 +1,23 @@
-/* The whole of `kimg check`: each file of some paths against each GPU. report/ words the result. */
+/*
+ * The result of `kimg check`: a row for each file and GPU, and one answer for them all.
+ * cli/check_files.c reads the files and hands them over.
+ */
 #pragma once
 
 #include "policy/cli/file_verdict.h"
 #include "policy/cli/forecast.h"
-#include "policy/diagnosis/evidence.h"
-#include "probe/cli/input/input_scan.h"
+#include "policy/cli/level.h"
+#include "policy/diagnosis/diagnosis.h"
+#include "probe/cli/input/input_file.h"
 
-struct check_request {
-    char *const *paths;
-    size_t path_count;
-    size_t started_count; /* the first paths, which would start in this very environment */
-    const struct device *devices;
-    size_t device_count;
-    const struct forecaster *forecasters; /* one per device; NULL for no forecasts */
-    char *const *ignored;                 /* globs */
-    size_t ignored_count;
-    void (*advance)(void *context, uint64_t bytes, uint64_t total); /* may be NULL */
+/* The `result` of each input file that has device code. */
+struct judged_file {
+    struct file_units units;
+    struct forecast *forecasts; /* one per device, or NULL */
+    /* If the file is a program that cannot start here, these are the library and its versions. */
+    char *missing;
+    struct library_versions *on_disk;
+    struct file_verdict verdicts[]; /* one per device */
 };
 
 struct check_row {
@@ -23,14 +25,11 @@ struct check_row {
     const struct device *device;
     struct file_verdict verdict;
     const struct forecast *forecast; /* NULL if none was asked for, or no kernel needs one */
+    const char *missing;             /* a library without which the program cannot start, or NULL */
     const char *warning_reason;      /* why a bad verdict is only a warning, or NULL */
-    struct diagnosis diagnosis; /* its cause is CAUSE_NONE unless the file fails or is damaged */
-    struct unit wreck;          /* stands in for the unit if the file as a whole is damaged */
-    struct evidence evidence;
-    struct absent_library {
-        char *name;
-        struct library_versions on_disk;
-    } * absent; /* without which the program cannot start, or NULL */
+    struct diagnosis diagnosis;  /* Its cause is CAUSE_NONE unless the file fails or is damaged. */
+    struct unit damaged_unit;    /* It stands for the unit if the file as a whole is damaged. */
+    struct file_context context; /* The caller may fill this in for `diagnosis` to borrow. */
 };
 
 enum check_answer {
@@ -39,22 +38,27 @@ enum check_answer {
     CHECK_CANNOT_TELL,
 };
 
-/* It must not be moved, and borrows from the request. */
 struct check {
-    struct check_request request;
+    /* The caller sets these. */
+    const struct device *devices;
+    size_t device_count;
+    char *const *ignored; /* the globs of --ignore */
+    size_t ignored_count;
+
+    /* check_conclude sets these, and the caller frees `rows`. */
     struct check_row *rows; /* for each file in turn, one row for each device */
     size_t row_count;
     enum check_answer answer;
     bool found_code;
-    struct file_visitor visitor;
-    struct input_scan scan;
 };
 
-void check_init(const struct check_request *request, struct check *ret);
-void check_deinit(struct check *check);
+/* The rows borrow from the list of `files`. */
+void check_conclude(struct check *check, const struct input_file *files);
 
-/* Whether the row stands between the inputs and a "yes". */
+/* Whether the row keeps the answer from being CHECK_RUNS. */
 static inline bool check_row_blocks(const struct check_row *row)
 {
     return row->verdict.kind > VERDICT_SPECIALISED && !row->warning_reason;
 }
+
+enum level check_row_level(const struct check_row *row);

@@ -1,33 +1,30 @@
-/* What KIMG_POLICY=jit would make of a file, found with the same steps that the shim takes. */
+/* Forecasts what KIMG_POLICY=jit would save of a file, with the planner that the shim uses. */
 #pragma once
 
 #include "policy/rescue/compile.h"
-#include "probe/machine/ptxas.h"
 
-/* One GPU's settings. It is only read, so threads can share it. */
+/* The settings for one GPU. They are only read, so threads can share them. */
 struct forecaster {
     const struct device *device;
-    struct ptxas ptxas; /* no path if none was found */
+    struct compiler compiler; /* A ptxas plays the part of the driver's compiler. */
+    unsigned ptxas_version;   /* 0 if there is none */
     unsigned allowances;
-    bool ptx_only; /* take every unit as if none of its cubins fitted */
+    bool ptx_only; /* Every unit is treated as if none of its cubins fitted. */
 };
 
-/* Looks for a ptxas, and reads KIMG_JIT_ALLOW. */
-void forecaster_init(const struct device *device, bool ptx_only, struct forecaster *ret);
-void forecaster_deinit(struct forecaster *forecaster);
-
-/* Kernels that are lost for one reason: their unit's refusal, or else their own obstacle. */
+/* The kernels that are lost for one reason: their unit's refusal, or else a reason of their own. */
 struct loss_count {
     enum refusal refusal;
-    struct loss_reason obstacle;
+    struct loss_reason reason;
     size_t kernels;
 };
 
-/* Counts only the kernels of units that would not load by themselves. */
+/* A forecast counts only the kernels of units that would not load by themselves. */
 struct forecast {
     size_t kernels, saved;
-    size_t saved_if_allowed;   /* with warp-sync and empty allowed too */
-    bool checked;              /* by a compiler; if not, `saved` is an upper bound */
+    size_t saved_if_allowed; /* with warp-sync and empty allowed too */
+    bool checked;            /* A compiler saw all the PTX. If not, `saved` is an upper bound. */
+    unsigned ptxas_version;
     struct loss_count *losses; /* commonest first */
     size_t loss_count;
 };

@@ -1,7 +1,7 @@
 #include "policy/cli/merge.h"
 
 #include "base/cli/alloc.h"
-#include "base/files.h"
+#include "base/string.h"
 
 static const char *or_empty(const char *string)
 {
@@ -23,7 +23,7 @@ static void include(json_t *set, const char *member)
 void merge_deinit(struct merge *merge)
 {
     for (size_t index = 0; index < merge->count; index++) {
-        const struct merged *e = &merge->entries[index];
+        const struct merge_entry *e = &merge->entries[index];
         json_t *owned[] = {e->cases, e->hosts, e->ranks, e->failed_ranks, e->processes, e->kernels};
         for (size_t i = 0; i < sizeof owned / sizeof(json_t *); i++)
             json_decref(owned[i]);
@@ -35,7 +35,7 @@ void merge_deinit(struct merge *merge)
     free(merge->devices);
 }
 
-static struct merged *entry_for(struct merge *merge, const json_t *line)
+static struct merge_entry *entry_for(struct merge *merge, const json_t *line)
 {
     const char *cause = or_empty(report_string(line, "cause", NULL));
     const char *file = report_string(line, "file", NULL);
@@ -46,7 +46,7 @@ static struct merged *entry_for(struct merge *merge, const json_t *line)
     if (!json_object_get(merge->places, key)) {
         put(merge->places, key, json_integer((json_int_t)merge->count));
         GROW_OR_EXIT(merge->entries, merge->count);
-        merge->entries[merge->count++] = (struct merged){
+        merge->entries[merge->count++] = (struct merge_entry){
             .cause = or_exit(strdup(cause)),
             .file = file ? or_exit(strdup(file)) : NULL,
             .rescued = rescued,
@@ -63,7 +63,7 @@ static struct merged *entry_for(struct merge *merge, const json_t *line)
     return &merge->entries[index];
 }
 
-static void add_origin(struct merged *entry, const json_t *origin, enum level level)
+static void add_origin(struct merge_entry *entry, const json_t *origin, enum level level)
 {
     const char *host = report_string(origin, "host", NULL);
     const json_t *rank = json_object_get(origin, "rank");
@@ -82,7 +82,7 @@ static void add_origin(struct merged *entry, const json_t *origin, enum level le
 
 void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum level level)
 {
-    struct merged *entry = entry_for(merge, line);
+    struct merge_entry *entry = entry_for(merge, line);
     add_origin(entry, origin, level);
     include(entry->kernels, report_string(line, "kernel", "symbol"));
     char *key = or_exit(string_printf("%s %s %s", or_empty(report_string(line, "device", "arch")),
@@ -97,9 +97,9 @@ void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum lev
     free(key);
 }
 
-static int gravest_first(const void *left, const void *right)
+static int most_serious_first(const void *left, const void *right)
 {
-    const struct merged *a = left, *b = right;
+    const struct merge_entry *a = left, *b = right;
     if (a->level != b->level)
         return (int)b->level - (int)a->level;
     int order = strcmp(a->cause, b->cause);
@@ -109,7 +109,7 @@ static int gravest_first(const void *left, const void *right)
 void merge_sort(struct merge *merge)
 {
     if (merge->count)
-        qsort(merge->entries, merge->count, sizeof *merge->entries, gravest_first);
+        qsort(merge->entries, merge->count, sizeof *merge->entries, most_serious_first);
 }
 
 const char *merge_doubt(const struct merge *merge)
@@ -143,4 +143,17 @@ long long *merge_sorted_ranks(json_t *ranks)
         numbers[count++] = strtoll(json_object_iter_key(at), NULL, 10);
     qsort(numbers, count, sizeof *numbers, ascending);
     return numbers;
+}
+
+bool merge_line_is_failure(const json_t *line)
+{
+    return json_is_true(json_object_get(line, "fatal")) ||
+           strcmp(or_empty(report_string(line, "action", NULL)), "abort") == 0;
+}
+
+enum level merge_level_of_replay(const json_t *line)
+{
+    if (!json_object_get(line, "cause"))
+        return LEVEL_PASS;
+    return json_is_true(json_object_get(line, "fatal")) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
 }

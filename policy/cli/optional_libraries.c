@@ -1,7 +1,8 @@
 #include "policy/cli/optional_libraries.h"
 
+#include "base/string.h"
+
 #include <fnmatch.h>
-#include <stddef.h>
 
 static const char sparse[] = "cuSPARSELt is called only for 2:4 sparsity, on GPUs that have it";
 static const char shmem[] = "NVSHMEM is called only by programs that ask for it, on newer GPUs";
@@ -39,4 +40,11 @@ const struct optional_library *optional_library_of(const char *file_name)
             return &optionals[i];
     }
     return NULL;
+}
+
+bool library_picks_kernels_by_gpu(const char *file_name)
+{
+    return string_matches_any(
+        "libcublas* libcudnn* libcufft* libcusolver* libnvinfer* libcusparse* libcutensor*",
+        file_name);
 }

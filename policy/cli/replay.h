@@ -1,15 +1,13 @@
-/* Would a kernel that was recorded on one GPU run on another? Judged from its report line alone. */
+/* Judges whether a kernel that was recorded on one GPU would run on another. */
 #pragma once
 
 #include "policy/diagnosis/diagnosis.h"
-#include "probe/cli/report_files.h"
+#include "probe/cli/recorded_kernel.h"
 
-/* It must not be moved, and borrows from the line and the device. */
 struct replay {
-    struct unit unit;
-    struct diagnosis diagnosis; /* its cause is CAUSE_NONE unless the kernel does not fit */
+    struct diagnosis diagnosis; /* Its cause is CAUSE_NONE unless the kernel does not fit. */
     const char *doubt;          /* why the answer, either way, may not hold for the job; or NULL */
 };
 
-void replay_init(const json_t *line, const struct device *device, struct replay *ret);
-void replay_deinit(struct replay *replay);
+/* The result borrows from both arguments. */
+struct replay replay_kernel(const struct recorded_kernel *kernel, const struct device *device);

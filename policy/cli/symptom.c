@@ -1,7 +1,7 @@
 #include "policy/cli/symptom.h"
 
-#include "base/files.h"
-#include "policy/tables/build_flags.h"
+#include "base/string.h"
+#include "policy/tables/cuda_libraries.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,31 +10,9 @@
 #define C(name) CAUSE_BIT(CAUSE_##name)
 #define ARCH (C(ARCH_SPECIFIC) | C(DEVICE_TOO_OLD) | C(DEVICE_TOO_NEW) | C(ARCH_GAP))
 
-/* From public bug reports: a missing image turns into many codes. */
+/* These are messages of frameworks and tools. The first row that occurs in the text counts. */
 static const struct {
-    int code;
-    unsigned causes;
-} codes[] = {
-    {ERROR_OLD_STUB, C(DRIVER_STUB)},
-    {ERROR_STUB_LIBRARY, C(DRIVER_STUB)},
-    {ERROR_INSUFFICIENT_DRIVER, C(DRIVER_MISSING) | C(DRIVER_STUB) | C(DRIVER_TOO_OLD)},
-    {ERROR_INVALID_DEVICE_FUNCTION, ARCH | C(KERNEL_MISSING)},
-    {ERROR_NO_DEVICE, 0},
-    {ERROR_INVALID_IMAGE, ARCH | C(IMAGE_TOO_NEW) | C(IMAGE_CORRUPT)},
-    {ERROR_NO_IMAGE, ARCH | C(JIT_DISABLED) | C(JIT_FORCED)},
-    {ERROR_INVALID_PTX, C(ARCH_SPECIFIC) | C(DEVICE_TOO_OLD) | C(PTX_TOO_NEW) | C(JIT_FAILED)},
-    {ERROR_JIT_NOT_FOUND, C(JIT_MISSING)},
-    {ERROR_PTX_VERSION, C(PTX_TOO_NEW)},
-    {ERROR_JIT_DISABLED, C(JIT_DISABLED)},
-    {ERROR_INVALID_SOURCE, ARCH | C(IMAGE_TOO_NEW) | C(IMAGE_CORRUPT)},
-    {ERROR_NOT_FOUND, ARCH | C(KERNEL_MISSING)},
-    {ERROR_DRIVER_MISMATCH, C(DRIVER_MISMATCH)},
-    {ERROR_COMPAT_NOT_SUPPORTED, C(DRIVER_MISMATCH)},
-};
-
-/* How frameworks and tools put it. The first row that occurs counts. */
-static const struct {
-    char phrase[56];
+    const char *phrase;
     unsigned causes;
 } phrases[] = {
     {"cudaGetErrorString symbol not found", C(RUNTIME_MISSING)},
@@ -58,11 +36,11 @@ static bool holds_word(const char *text, const char *word)
     return false;
 }
 
-static const struct cuda_error *error_by_words(const char *text)
+static const struct cuda_error *error_by_name_or_message(const char *text)
 {
     size_t count;
     const struct cuda_error *errors = errors_all(&count);
-    /* Names first, since two errors share one message. */
+    /* Names are tried first, since two errors share one message. */
     for (size_t i = 0; i < count; i++) {
         if (holds_word(text, errors[i].runtime_name) || holds_word(text, errors[i].driver_name))
             return &errors[i];
@@ -82,10 +60,10 @@ static const struct cuda_error *error_at(const char *text, bool whole)
     return ends && labs(code) < 1000 ? error_of_code((int)code, false) : NULL;
 }
 
-/* A bare number, or one after a word that makes it a code and not a line number or a size. */
+/* Accepts a bare number, or one after a word that marks it as a code and not a line or a size. */
 static const struct cuda_error *error_by_number(const char *text)
 {
-    static const char leads[][12] = {"error", "code", "returned", "status"};
+    static const char *const leads[] = {"error", "code", "returned", "status"};
     const struct cuda_error *error = error_at(text, true);
     for (size_t i = 0; i < sizeof leads / sizeof *leads; i++) {
         for (const char *at = text; !error && (at = strcasestr(at, leads[i]));) {
@@ -96,7 +74,7 @@ static const struct cuda_error *error_by_number(const char *text)
     return error;
 }
 
-/* The loader's "NAME: cannot open shared object file". */
+/* Recognises the loader's "NAME: cannot open shared object file". */
 static unsigned causes_by_library(const char *text)
 {
     unsigned causes = 0;
@@ -107,7 +85,7 @@ static unsigned causes_by_library(const char *text)
         char name[64];
         string_copy(name, sizeof name, start, (size_t)(end - start));
         if (cuda_library_is_essential(name))
-            causes |= string_starts(name, "libcuda.") ? C(DRIVER_MISSING) : C(RUNTIME_MISSING);
+            causes |= cuda_library_is_driver(name) ? C(DRIVER_MISSING) : C(RUNTIME_MISSING);
     }
     return causes;
 }
@@ -128,11 +106,11 @@ bool symptom_of_text(const char *text, struct symptom *ret)
         ret->causes |= holds_word(text, cause_name(cause)) ? CAUSE_BIT(cause) : 0;
     if (ret->causes)
         return true;
-    ret->error = error_by_words(text);
+    ret->error = error_by_name_or_message(text);
     ret->causes = ret->error ? 0 : causes_by_phrase(text);
     if (!ret->error && !ret->causes)
         ret->error = error_by_number(text);
-    for (size_t i = 0; ret->error && i < sizeof codes / sizeof *codes; i++)
-        ret->causes |= codes[i].code == ret->error->code ? codes[i].causes : 0;
+    for (enum cause cause = CAUSE_NONE + 1; ret->error && cause < CAUSE_COUNT; cause++)
+        ret->causes |= cause_shows_as(cause, ret->error->code) ? CAUSE_BIT(cause) : 0;
     return ret->error || ret->causes;
 }

@@ -5,16 +5,17 @@ bool stage_is_fatal(enum stage stage)
     return stage == STAGE_LAUNCH || stage == STAGE_INIT;
 }
 
-bool failure_is_fatal(enum stage stage, enum host_fit host)
+struct response response_for(enum policy policy, enum stage stage, enum host_fit host)
 {
     bool on_demand = stage == STAGE_LAZY_LOAD || stage == STAGE_LOOKUP;
-    return stage_is_fatal(stage) || (on_demand && host == HOST_NOTHING_FITS);
+    bool fatal = stage_is_fatal(stage) || (on_demand && host == HOST_NOTHING_FITS);
+    if (policy == POLICY_STRICT || (fatal && policy != POLICY_REPORT))
+        return (struct response){ACTION_ABORT, fatal};
+    return (struct response){!fatal && host == HOST_FITS ? ACTION_NOTE : ACTION_REPORT, fatal};
 }
 
-enum action action_for(enum policy policy, enum stage stage, enum host_fit host)
+/* A rescue may yet make the code run, but not without a GPU. */
+bool preflight_failure_stops(enum policy policy, bool has_gpu)
 {
-    bool fatal = failure_is_fatal(stage, host);
-    if (policy == POLICY_STRICT || (fatal && policy != POLICY_REPORT))
-        return ACTION_ABORT;
-    return !fatal && host == HOST_FITS ? ACTION_NOTE : ACTION_REPORT;
+    return policy != POLICY_JIT || !has_gpu;
 }

@@ -1,6 +1,6 @@
 #include "policy/diagnosis/diagnosis.h"
 
-#include "base/files.h"
+#include "policy/tables/cuda_libraries.h"
 #include "policy/tables/releases.h"
 
 static bool goes_through_jit(const struct diagnosis *d)
@@ -17,7 +17,7 @@ static enum answer picked_image_has_kernel(const struct diagnosis *d)
     return image_has_kernel(&d->unit->source, d->image, d->kernel);
 }
 
-/* By the rules the unit loads, and yet a call failed. */
+/* Explains a failed call on a unit that should load, going by the rules of fit. */
 static enum cause explain_fitting(struct diagnosis *d, int code)
 {
     if (goes_through_jit(d)) {
@@ -37,31 +37,48 @@ static enum cause explain_fitting(struct diagnosis *d, int code)
     return CAUSE_UNEXPLAINED;
 }
 
-void diagnosis_conclude(struct diagnosis *d, struct unit *unit)
+/* Explains an error code when the images themselves show no fault. */
+static enum cause explain_error(struct diagnosis *d, bool judged)
 {
-    d->cause = CAUSE_NONE;
-    d->certain = true;
-    d->unit = unit;
-    d->image = NULL;
-    d->linked = unit && unit->part_count;
-    if (unit && d->device) {
-        struct unit_fit fit_result = fit_unit_inspecting(unit, d->device);
-        d->cause = fit_result.cause;
-        d->certain = fit_result.certain;
-        d->unit = fit_result.unit;
-        d->image = fit_result.image;
-    } else if (unit && unit->damage) {
-        d->cause = CAUSE_IMAGE_CORRUPT;
-    }
     const struct cuda_error *error = error_of_code(d->code, d->from_runtime);
-    if (d->cause != CAUSE_NONE || !error)
-        return;
-    if (unit && d->device && (d->kernel || error->class == ERROR_OF_IMAGE))
-        d->cause = explain_fitting(d, error->code);
-    else if (error->class == ERROR_OF_IMAGE)
-        d->cause = CAUSE_UNEXPLAINED;
+    enum cause cause = CAUSE_NONE;
+    if (error && judged && (d->kernel || error->class == ERROR_OF_IMAGE))
+        cause = explain_fitting(d, error->code);
+    else if (error && error->class == ERROR_OF_IMAGE)
+        cause = CAUSE_UNEXPLAINED;
+    /* The driver also compiles code in forms that no rule covers, such as Tile IR. */
+    if (cause == CAUSE_UNEXPLAINED && !d->image && diagnosis_needs_driver(d) && d->driver &&
+        driver_absent_part(d->driver))
+        return CAUSE_JIT_MISSING;
+    return cause;
 }
 
+bool diagnosis_needs_driver(const struct diagnosis *d)
+{
+    return d->code == ERROR_JIT_NOT_FOUND;
+}
+
+void diagnosis_conclude(struct diagnosis *d, struct unit *unit)
+{
+    struct unit_fit fit = {.certain = true, .unit = unit};
+    if (unit && d->device)
+        fit = fit_unit_inspecting(unit, d->device);
+    else if (unit && unit->damage)
+        fit.cause = CAUSE_IMAGE_CORRUPT;
+    d->certain = fit.certain;
+    d->unit = fit.unit;
+    d->image = fit.image;
+    d->linked = unit && unit->part_count;
+    if (fit.cause != CAUSE_NONE)
+        d->cause = fit.cause;
+    else if (d->kernel_is_lost) /* Its own image fits, but was replaced along with its file's. */
+        d->cause = CAUSE_JIT_FAILED;
+    else
+        d->cause = explain_error(d, unit && d->device);
+    d->certain &= !d->unit_is_guess;
+}
+
+/* The runtime gives one error for a driver that is too old and for no driver at all. */
 static enum cause explain_insufficient(struct diagnosis *d)
 {
     unsigned cuda = diagnosis_driver_cuda(d);
@@ -88,7 +105,7 @@ void diagnosis_conclude_installation(struct diagnosis *d)
     const struct cuda_error *error = error_of_code(d->code, d->from_runtime);
     int code = error ? error->code : 0;
     d->certain = true;
-    if (d->missing && !string_starts(d->missing, "libcuda."))
+    if (d->missing && !cuda_library_is_driver(d->missing))
         d->cause = CAUSE_RUNTIME_MISSING;
     else if (code == ERROR_STUB_LIBRARY || d->driver->kind == DRIVER_STUB)
         d->cause = CAUSE_DRIVER_STUB;
@@ -113,6 +130,15 @@ bool diagnosis_of_machine(const struct machine *machine, struct diagnosis *ret)
     return ret->cause != CAUSE_NONE;
 }
 
+void diagnosis_add_context(struct diagnosis *d, const struct file_context *context)
+{
+    if (context->has_package)
+        d->package = &context->package;
+    d->uses_torch = context->uses_torch;
+    d->visible_devices = context->visible_devices;
+}
+
+/* Judges the unit again as if the variable that is at fault were unset. */
 static enum cause next_in_unit(struct diagnosis *next, struct device *device)
 {
     *device = *next->device;
@@ -120,12 +146,12 @@ static enum cause next_in_unit(struct diagnosis *next, struct device *device)
         device->jit_disabled = false;
     else
         device->jit_forced = false;
-    struct unit_fit fit_result = fit_unit(next->unit, device);
+    struct unit_fit fit = fit_unit(next->unit, device);
     next->device = device;
-    next->unit = fit_result.unit;
-    next->image = fit_result.image;
-    next->certain = fit_result.certain;
-    return fit_result.cause;
+    next->unit = fit.unit;
+    next->image = fit.image;
+    next->certain = fit.certain;
+    return fit.cause;
 }
 
 static enum cause next_cause(struct diagnosis *next, struct device *device)
@@ -169,11 +195,8 @@ unsigned diagnosis_driver_cuda(const struct diagnosis *d)
 
 unsigned diagnosis_needed_cuda(const struct diagnosis *d)
 {
-    if (d->cause == CAUSE_DRIVER_TOO_OLD) {
-        /* From CUDA 11 on, a runtime accepts any driver of its major release. */
-        unsigned first = VERSION(VERSION_MAJOR(d->runtime), 0);
-        return first >= VERSION(11, 0) && first > diagnosis_driver_cuda(d) ? first : d->runtime;
-    }
+    if (d->cause == CAUSE_DRIVER_TOO_OLD)
+        return release_driver_for_runtime(d->runtime, diagnosis_driver_cuda(d));
     if (!d->image || !d->device)
         return 0;
     size_t count;

@@ -1,51 +1,58 @@
-/* From evidence to a cause. The shim and the CLI both fill in a diagnosis and hand it to report/.
+/*
+ * A diagnosis is made in three steps. The shim or the CLI gathers the evidence, one of the
+ * diagnosis_conclude functions draws the conclusion, and details are added if it is to be shown.
+ * Only code in policy/ sets the conclusion, and nothing changes it afterwards.
  */
 #pragma once
 
 #include "policy/diagnosis/action.h"
-#include "policy/fit/fit.h"
 #include "policy/tables/cuda_errors.h"
 #include "probe/machine/driver.h"
-#include "probe/package/package.h"
+#include "probe/machine/file_context.h"
 
-/* Every pointer is borrowed, and NULL where the fact is not known or does not apply. */
+/* Every pointer is borrowed, and is NULL where the fact is not known or does not apply. */
 struct diagnosis {
-    /* The evidence. */
+    /* Step 1: the evidence about the call and the code. */
     const char *call; /* NULL if nothing was run, or nothing was seen to fail */
     int code;
     bool from_runtime;
     const struct device *device;
     const struct device *devices; /* all visible GPUs */
     size_t device_count;
-    const char *kernel; /* the symbol */
+    const char *kernel; /* the mangled name */
     const char *file;
-    const struct package *package; /* that `file` belongs to */
+    bool in_memory;      /* The image is in no file, and `file` is the code that loaded it. */
+    bool unit_is_guess;  /* The call named no code, and the unit is only the likeliest one. */
+    bool kernel_is_lost; /* A rescue of the unit had to leave this kernel out. */
+
+    /* Step 1: the evidence about the installation. */
+    const struct driver *driver;
+    const char *missing;                    /* the name of a library that did not load */
+    const struct library_versions *on_disk; /* the versions of that library that exist */
+    unsigned runtime;                       /* the version of the runtime that failed, or 0 */
+    int exit_status; /* If this is not 0, the only known failure is the process's own. */
+
+    /* Step 2: the conclusion. */
+    enum cause cause;
+    bool certain;
+    bool linked; /* The code comes from a device link. */
+    const struct unit *unit;
+    const struct image *image; /* the one that the driver picks */
+
+    /* Step 3: details for the message and the remedies, on which the cause never depends. */
+    enum host_fit host;            /* the fit of `file` as a whole */
+    const struct package *package; /* the owner of `file` */
     const char *script;            /* "train.py:5 in <module>" */
     const char *driver_log, *jit_log;
     const char *rescue_note; /* why KIMG_POLICY=jit could not help */
-    bool in_memory;          /* the image is in no file; `file` is the code that loaded it */
     bool policy_is_jit;
-    enum host_fit host; /* of `file` as a whole */
-
-    /* What policy/diagnosis/evidence.h adds, for the remedies. */
     const char *visible_devices; /* CUDA_VISIBLE_DEVICES */
-    bool uses_torch;             /* `file` is a PyTorch extension */
+    bool uses_torch;             /* `file` is a PyTorch extension. */
     unsigned nvrtc;              /* the version of the run-time compiler in this process, or 0 */
-
-    /* The evidence about the installation. */
-    const struct driver *driver;
-    const char *missing;                    /* the name of a library that did not load */
-    const struct library_versions *on_disk; /* of that library */
-    unsigned runtime;                       /* the version of the runtime that failed, or 0 */
-    int exit_status; /* if not 0, all that is known to have failed is the process */
-
-    /* The conclusion. */
-    enum cause cause;
-    bool certain;
-    bool linked; /* the code comes from a device link */
-    const struct unit *unit;
-    const struct image *image; /* the one that the driver picks */
 };
+
+/* Whether the evidence has to include `driver` before diagnosis_conclude is called. */
+bool diagnosis_needs_driver(const struct diagnosis *diagnosis);
 
 /*
  * Draws the conclusion for `unit`, which is NULL if the failing code was never seen.
@@ -53,22 +60,24 @@ struct diagnosis {
  */
 void diagnosis_conclude(struct diagnosis *diagnosis, struct unit *unit);
 
-/* The same for a call that failed over the driver, or a library that did not load. */
+/* Draws the conclusion for a call that the driver refused, or for a library that did not load. */
 void diagnosis_conclude_installation(struct diagnosis *diagnosis);
 
-/* False if nothing is known to be wrong with this machine's driver. `ret` borrows from `machine`.
- */
+/* Returns false if nothing is known to be wrong with the driver. `ret` borrows from `machine`. */
 bool diagnosis_of_machine(const struct machine *machine, struct diagnosis *ret);
 
+/* Adds the details that `context` has, and borrows from it. */
+void diagnosis_add_context(struct diagnosis *diagnosis, const struct file_context *context);
+
 /*
- * The fault that would show once this one is mended; false if none is known. `ret` borrows from
- * `diagnosis` and from `device_ret`.
+ * Finds the fault that would show once this one is fixed, and returns false if none is known.
+ * `ret` borrows from `diagnosis` and from `device_ret`.
  */
 bool diagnosis_next(const struct diagnosis *diagnosis, struct diagnosis *ret,
                     struct device *device_ret);
 
-/* The CUDA version that the driver in use supports; 0 if not known. */
+/* Returns the CUDA version that the driver in use supports, or 0 if that is not known. */
 unsigned diagnosis_driver_cuda(const struct diagnosis *diagnosis);
 
-/* The lowest that would do, where the driver is too old; 0 if the tables do not reach it. */
+/* Returns the lowest CUDA version that a new driver needs, or 0 if the tables cannot say. */
 unsigned diagnosis_needed_cuda(const struct diagnosis *diagnosis);

@@ -1,4 +1,4 @@
-/* What to do about a diagnosis. Nothing is offered that the evidence rules out. */
+/* Chooses the remedies for a diagnosis. Nothing is offered that the evidence rules out. */
 #pragma once
 
 #include "policy/diagnosis/diagnosis.h"
@@ -8,7 +8,8 @@
 #define REMEDY_LIMIT 8
 
 enum remedy_kind {
-    /* Other device code. */
+    REMEDY_OF_CAUSE, /* the `fix` column of causes.def */
+    /* These get other device code. */
     REMEDY_WHEEL,
     REMEDY_REBUILD,
     REMEDY_OTHER_BUILD,
@@ -16,14 +17,12 @@ enum remedy_kind {
     REMEDY_NEWER_NVRTC,
     REMEDY_OLDER_COMPILER,
     REMEDY_REPLACE_FILE,
-    REMEDY_CHECK_KERNEL,
-    REMEDY_MEND_PTX,
-    /* The same code, run differently. */
+    REMEDY_FIX_PTX,
+    /* These run the same code differently. */
     REMEDY_OTHER_GPUS,
     REMEDY_AVOID_KERNEL,
     REMEDY_JIT,
-    REMEDY_UNSET_VARIABLE,
-    /* The installation. */
+    /* These change the installation. */
     REMEDY_NEWER_DRIVER,
     REMEDY_COMPAT_DRIVER,
     REMEDY_COMPLETE_DRIVER,
@@ -38,8 +37,8 @@ enum remedy_kind {
 
 struct remedy {
     enum remedy_kind kind;
-    bool guess; /* worth a try, but not known to work */
-    /* The range of CUDA versions that would do. Either end may be 0, for open. */
+    bool guess; /* It is worth a try, but not known to work. */
+    /* These bound the CUDA versions that would work. 0 leaves that end open. */
     unsigned lowest, highest;
     struct wheel wheel;
     const struct build_flag *build_flag;

@@ -9,16 +9,17 @@ enum cpu {
     ARM,
 };
 
-struct variant {
+struct wheel_variant {
     unsigned first, last; /* releases of torch */
     unsigned cuda;
     enum cpu cpu;
     unsigned char cubins[10];
 };
 
-/* From PyTorch's build scripts and release matrix. PTX is left out: the wheels often lack it. */
+/* The rows follow PyTorch's build scripts and release matrix. PTX is left out: wheels may lack it.
+ */
 // clang-format off
-static const struct variant variants[] = {
+static const struct wheel_variant variants[] = {
     {VERSION(1, 12), VERSION(1, 12), VERSION(10, 2), X86, {37, 50, 60, 70}},
     {VERSION(1, 12), VERSION(1, 12), VERSION(11, 3), X86, {37, 50, 60, 70, 75, 80, 86}},
     {VERSION(1, 12), VERSION(1, 13), VERSION(11, 6), X86, {37, 50, 60, 70, 75, 80, 86}},
@@ -40,15 +41,12 @@ static const struct variant variants[] = {
 };
 // clang-format on
 
-/* 0 unless it is a wheel of torch. */
+/* Returns 0 unless the package is a wheel of torch. */
 static unsigned installed_release(const struct package *package)
 {
     if (!package || package->manager > MANAGER_UV || !package_is(package, "torch"))
         return 0;
-    struct cursor c = cursor_over(package->version, strlen(package->version));
-    unsigned major = cursor_decimal(&c);
-    unsigned minor = cursor_accept(&c, ".") ? cursor_decimal(&c) : 0;
-    return c.failed || minor > 99 ? 0 : VERSION(major, minor);
+    return version_of_string(package->version);
 }
 
 static enum cpu cpu_of(const struct package *package)
@@ -56,7 +54,7 @@ static enum cpu cpu_of(const struct package *package)
     return strstr(package->build, "aarch64") ? ARM : X86;
 }
 
-static bool covers(const struct variant *variant, const struct device *device)
+static bool covers(const struct wheel_variant *variant, const struct device *device)
 {
     struct device by_arch = {.arch = device->arch};
     for (const unsigned char *cubin = variant->cubins; *cubin; cubin++) {
@@ -67,7 +65,7 @@ static bool covers(const struct variant *variant, const struct device *device)
     return false;
 }
 
-static unsigned nearest_release(const struct variant *variant, unsigned release)
+static unsigned nearest_release(const struct wheel_variant *variant, unsigned release)
 {
     return release < variant->first  ? variant->first
            : release > variant->last ? variant->last
@@ -78,7 +76,7 @@ bool wheel_covers(const struct package *installed, const struct device *device)
 {
     unsigned release = installed_release(installed);
     for (size_t i = 0; release && i < sizeof variants / sizeof *variants; i++) {
-        const struct variant *variant = &variants[i];
+        const struct wheel_variant *variant = &variants[i];
         if (variant->cpu == cpu_of(installed) && variant->cuda == installed->cuda &&
             nearest_release(variant, release) == release)
             return covers(variant, device);
@@ -86,12 +84,13 @@ bool wheel_covers(const struct package *installed, const struct device *device)
     return false;
 }
 
-/* Lower is better. */
-static unsigned long long cost(const struct variant *variant, unsigned release, unsigned driver)
+/* Returns how much would change with this variant. The lowest cost is chosen. */
+static unsigned long long cost(const struct wheel_variant *variant, unsigned release,
+                               unsigned driver)
 {
     bool needs_new_driver = driver && VERSION_MAJOR(variant->cuda) > VERSION_MAJOR(driver);
     unsigned distance = (unsigned)abs((int)nearest_release(variant, release) - (int)release);
-    /* The newest CUDA that the driver supports in full; failing that, the oldest. */
+    /* Ties go to the newest CUDA that the driver supports in full, and else to the oldest. */
     unsigned tie = variant->cuda <= driver ? driver - variant->cuda : driver + variant->cuda;
     return (unsigned long long)needs_new_driver << 60 | (unsigned long long)distance << 24 | tie;
 }
@@ -99,9 +98,9 @@ static unsigned long long cost(const struct variant *variant, unsigned release, 
 bool wheel_choose(const struct package *installed, const struct wheel_need *need, struct wheel *ret)
 {
     unsigned release = installed_release(installed);
-    const struct variant *best = NULL;
+    const struct wheel_variant *best = NULL;
     for (size_t i = 0; release && i < sizeof variants / sizeof *variants; i++) {
-        const struct variant *variant = &variants[i];
+        const struct wheel_variant *variant = &variants[i];
         bool suits =
             variant->cpu == cpu_of(installed) &&
             (variant->cuda != installed->cuda || nearest_release(variant, release) != release);

@@ -1,21 +1,21 @@
-/* Which of PyTorch's official wheels covers a GPU and a driver. Only ever used to suggest one. */
+/* PyTorch's official wheels and the GPUs that they cover. This serves remedies, never verdicts. */
 #pragma once
 
 #include "probe/machine/device.h"
 #include "probe/package/package.h"
 
-/* The newest release that the table was checked against. */
+/* This is the newest release that the table was checked against. */
 #define WHEELS_LAST_RELEASE VERSION(2, 14)
 
 struct wheel {
-    unsigned release;  /* of torch */
-    unsigned cuda;     /* 12.6 is the variant cu126 */
-    bool same_release; /* as is installed */
-    bool unchecked;    /* what is installed is newer than the table */
+    unsigned release;  /* the version of torch */
+    unsigned cuda;     /* 12.6 is the variant cu126. */
+    bool same_release; /* It is another variant of the installed release. */
+    bool unchecked;    /* The installed release is newer than the table. */
 };
 
 struct wheel_need {
-    const struct device *devices; /* all must be covered; may be none */
+    const struct device *devices; /* The wheel must cover all of these, if there are any. */
     size_t device_count;
     unsigned driver; /* 0 if not known */
 };
@@ -24,8 +24,8 @@ struct wheel_need {
 bool wheel_covers(const struct package *installed, const struct device *device);
 
 /*
- * Another wheel that meets the need: one that the driver can run if there is any, and of the
- * nearest release. False also for packages that the table is not about.
+ * Finds another wheel that meets the need. It prefers one that the driver can run, and then the
+ * nearest release. Returns false if there is none, or if the package is not a wheel of torch.
  */
 bool wheel_choose(const struct package *installed, const struct wheel_need *need,
                   struct wheel *ret);

@@ -3,7 +3,7 @@
 #include "policy/tables/releases.h"
 
 #define FIRST_WITH_ZSTD VERSION(12, 4)
-/* From here on, sm_87 and sm_88 share cubins with the other 8.x parts. */
+/* From this release on, sm_87 and sm_88 share cubins with the other 8.x parts. */
 #define FIRST_WITH_OPEN_AMPERE VERSION(13, 2)
 
 /* CUDA 13.0 renamed Thor from 10.1 to 11.0. */
@@ -18,7 +18,7 @@ static bool is_tegra(unsigned number)
     return facts && facts->tegra;
 }
 
-/* The rule of plain cubins, which is also that of the `f` family. */
+/* Applies the rule for plain cubins, which also holds for targets with an `f` suffix. */
 static enum fit fit_generation(unsigned target, const struct device *device)
 {
     if (target / 10 != device->arch / 10)
@@ -51,7 +51,8 @@ static bool isa_is_too_new(unsigned isa, unsigned driver)
     const struct release *release = release_of_cuda(driver);
     if (release)
         return isa > release->isa;
-    /* A driver newer than the table may read any ISA; an older one reads none that is in it. */
+    /* A driver newer than the table may read any ISA. One older than it reads no ISA listed there.
+     */
     release = release_first_with_isa(isa);
     size_t count;
     return release && isa >= releases_all(&count)->isa && release->cuda > driver;
@@ -89,7 +90,10 @@ enum fit fit_image(const struct image *image, const struct device *device)
     return by_driver == FIT_YES ? by_arch : by_driver;
 }
 
-/* The driver takes a cubin before PTX and does not go back to PTX if that cubin then fails. */
+/*
+ * Ranks the images as the driver does; the highest is picked, and 0 is no candidate. The driver
+ * prefers a cubin to PTX, and does not fall back to PTX if that cubin then fails.
+ */
 static unsigned long preference(const struct image *image, enum fit fit)
 {
     if (fit == FIT_UNKNOWN || fit >= MISFIT_SUFFIX)
@@ -126,7 +130,7 @@ static enum cause cause_of_pick(enum fit fit)
     }
 }
 
-/* `seen` has a bit for each fit that occurred, and none of them made a candidate. */
+/* Explains why no image is a candidate. `seen` has a bit for each `enum fit` that occurred. */
 static enum cause cause_of_no_pick(unsigned seen)
 {
     if (seen & (1U << FIT_UNKNOWN))

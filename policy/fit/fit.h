@@ -7,16 +7,16 @@
 
 enum fit {
     FIT_YES,
-    FIT_PROBABLY, /* NVIDIA's tools accept it in some releases only */
-    FIT_UNKNOWN,  /* a kind of image that no rule covers */
-    /* The architecture is right, and something else is not. */
+    FIT_PROBABLY, /* Only some releases of NVIDIA's tools accept it. */
+    FIT_UNKNOWN,  /* No rule covers this kind of image. */
+    /* In these cases the architecture is right, and something else is wrong. */
     MISFIT_DAMAGED,
     MISFIT_ISA,
     MISFIT_TOOLKIT,
     MISFIT_ZSTD,
     MISFIT_JIT_DISABLED,
     MISFIT_JIT_FORCED,
-    /* The architecture is wrong. */
+    /* In these cases the architecture is wrong. */
     MISFIT_SUFFIX,
     MISFIT_TEGRA,
     MISFIT_ABOVE, /* built for a later GPU */
@@ -29,7 +29,7 @@ static inline bool fit_loads(enum fit fit)
     return fit == FIT_YES || fit == FIT_PROBABLY;
 }
 
-/* Driver rules apply only if the device's driver is known. */
+/* The rules about driver versions apply only if the device's driver is known. */
 enum fit fit_image(const struct image *image, const struct device *device);
 
 struct unit_fit {
@@ -39,8 +39,8 @@ struct unit_fit {
     const struct image *image; /* the one that the driver picks; NULL if none, or if it relinks */
 };
 
-/* Judges by what has been read so far. */
+/* Judges the unit by its headers and by any images that have been inspected already. */
 struct unit_fit fit_unit(const struct unit *unit, const struct device *device);
 
-/* Inspects the picked image first, which reveals damage and too new a toolkit. */
+/* First unpacks the image that the driver picks, which reveals damage and too new a toolkit. */
 struct unit_fit fit_unit_inspecting(struct unit *unit, const struct device *device);

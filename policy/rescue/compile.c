@@ -1,6 +1,6 @@
 #include "policy/rescue/compile.h"
 
-#include "base/files.h"
+#include "base/string.h"
 #include "policy/rescue/ptx_edit.h"
 
 #include <stdlib.h>
@@ -12,52 +12,56 @@ enum {
     PASS_LIMIT = 32,
 };
 
-/* Never compiles, so the compiler lists every error of the text and generates no code. */
-static const char canary[] = ".entry kimgshim_canary() { .reg .b32 %r; add.u32 %r, %r; }\n";
+/*
+ * This kernel is appended for the checking passes. It never compiles, so the compiler lists every
+ * error in the text and spends no time on generating code.
+ */
+static const char sentinel[] = ".entry kimgshim_canary() { .reg .b32 %r; add.u32 %r, %r; }\n";
 
-struct work {
+struct compilation {
     struct ptx_outline outline;
-    struct loss_reason *obstacles; /* one per function */
+    struct loss_reason *reasons; /* one per function */
     enum cut *cuts;
     struct ptx_edit edit;
     struct rescue_result *result;
     bool any_rejected;
 };
 
-static struct loss_reason obstacle_of(enum loss_kind loss, struct ptx_token instruction)
+static struct loss_reason reason_of(enum loss_kind loss, struct ptx_token instruction)
 {
-    struct loss_reason obstacle = {.loss = loss};
+    struct loss_reason reason = {.kind = loss};
     if (instruction.length)
-        string_copy(obstacle.instruction, sizeof obstacle.instruction, instruction.text,
+        string_copy(reason.instruction, sizeof reason.instruction, instruction.text,
                     instruction.length);
-    return obstacle;
+    return reason;
 }
 
-static bool pass_obstacle(void *context, size_t from, size_t user)
+/* A function that uses a lost function is lost too. */
+static bool spread_loss(void *context, size_t from, size_t user)
 {
-    struct work *work = context;
-    if (!work->obstacles[from].loss || work->obstacles[user].loss)
+    struct compilation *work = context;
+    if (!work->reasons[from].kind || work->reasons[user].kind)
         return false;
-    work->obstacles[user] = work->obstacles[from];
+    work->reasons[user] = work->reasons[from];
     work->cuts[user] = CUT_BODY;
     return true;
 }
 
-static void lose(struct work *work, size_t index, struct loss_reason obstacle, enum cut cut)
+static void lose(struct compilation *work, size_t index, struct loss_reason reason, enum cut cut)
 {
-    if (work->obstacles[index].loss)
+    if (work->reasons[index].kind)
         return;
-    work->obstacles[index] = obstacle;
+    work->reasons[index] = reason;
     work->cuts[index] = cut;
 }
 
-struct complaint {
+struct compiler_error {
     size_t line; /* 0 if it names none */
     struct cursor message;
 };
 
-/* "ptxas FILE, line 12; error   : MESSAGE", from ptxas and from the driver alike. */
-static bool next_complaint(struct cursor *log, struct complaint *ret)
+/* Reads the next "ptxas FILE, line 12; error   : MESSAGE". The driver uses the same form. */
+static bool next_error(struct cursor *log, struct compiler_error *ret)
 {
     while (cursor_left(log)) {
         size_t start = log->pos;
@@ -82,26 +86,27 @@ static bool next_complaint(struct cursor *log, struct complaint *ret)
     return false;
 }
 
-static void quote(struct loss_reason *obstacle, const struct complaint *complaint)
+static void copy_message(struct loss_reason *reason, const struct compiler_error *error)
 {
-    string_copy(obstacle->message, sizeof obstacle->message, (const char *)complaint->message.bytes,
-                complaint->message.size);
+    string_copy(reason->message, sizeof reason->message, (const char *)error->message.bytes,
+                error->message.size);
 }
 
-/* Cuts the functions on the complaint's line. False if that changes nothing. */
-static bool blame(struct work *work, const struct complaint *complaint, const enum cut *tried)
+/* Cuts the functions on the error's line. Returns false if that changes nothing. */
+static bool cut_functions_at(struct compilation *work, const struct compiler_error *error,
+                             const enum cut *tried)
 {
     bool progress = false;
     for (size_t i = 0; i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
-        if (!function->has_body || complaint->line < function->first_line ||
-            complaint->line > function->last_line)
+        if (!function->has_body || error->line < function->first_line ||
+            error->line > function->last_line)
             continue;
-        if (!work->obstacles[i].loss) {
-            struct loss_reason obstacle = obstacle_of(
-                LOSS_REJECTED, ptx_instruction_at(&work->outline, function, complaint->line));
-            quote(&obstacle, complaint);
-            lose(work, i, obstacle, CUT_BODY);
+        if (!work->reasons[i].kind) {
+            struct loss_reason reason =
+                reason_of(LOSS_REJECTED, ptx_instruction_at(&work->outline, function, error->line));
+            copy_message(&reason, error);
+            lose(work, i, reason, CUT_BODY);
         } else if (tried[i] == CUT_BODY && function->is_kernel) {
             work->cuts[i] = CUT_PARAMETERS;
         }
@@ -111,34 +116,34 @@ static bool blame(struct work *work, const struct complaint *complaint, const en
 }
 
 /* Returns whether another pass is needed; sets a refusal if none would help. */
-static bool read_log(struct work *work, const char *messages, enum cut *tried)
+static bool read_log(struct compilation *work, const char *messages, enum cut *tried)
 {
     memcpy(tried, work->cuts, work->outline.function_count * sizeof *tried);
-    struct cursor log = cursor_over(messages, strlen(messages));
-    struct loss_reason stubborn = {0};
+    struct cursor log = cursor_of_string(messages);
+    struct loss_reason unfixable = {0};
     bool progress = false, reached_end = false;
-    for (struct complaint complaint; next_complaint(&log, &complaint);) {
-        if (complaint.line > work->outline.line_count) {
+    for (struct compiler_error error; next_error(&log, &error);) {
+        if (error.line > work->outline.line_count) {
             reached_end = true;
-        } else if (blame(work, &complaint, tried)) {
+        } else if (cut_functions_at(work, &error, tried)) {
             progress = work->any_rejected = true;
-        } else if (!stubborn.loss && (complaint.line || !reached_end)) {
-            stubborn.loss = LOSS_REJECTED;
-            quote(&stubborn, &complaint);
+        } else if (!unfixable.kind && (error.line || !reached_end)) {
+            unfixable.kind = LOSS_REJECTED;
+            copy_message(&unfixable, &error);
         }
     }
-    if (!progress && stubborn.loss) {
-        work->result->obstacle = stubborn;
+    if (!progress && unfixable.kind) {
+        work->result->reason = unfixable;
         work->result->plan.refusal = REFUSAL_COMPILER;
     }
     return progress;
 }
 
-static bool cut_what_is_rejected(struct work *work, const struct compiler *compiler)
+static bool cut_what_is_rejected(struct compilation *work, const struct compiler *compiler)
 {
     enum cut *tried = calloc(work->outline.function_count + 1, sizeof *tried);
     bool again = true, possible = tried != NULL;
-    work->edit.appendix = canary;
+    work->edit.appendix = sentinel;
     for (int pass = 0; possible && again && pass < PASS_LIMIT; pass++) {
         struct blob text;
         possible = ptx_edit(&work->outline, &work->edit, &text);
@@ -146,7 +151,7 @@ static bool cut_what_is_rejected(struct work *work, const struct compiler *compi
             possible ? compiler->check(compiler->context, text.data, work->edit.target) : NULL;
         work->result->checked = messages != NULL;
         again = messages && read_log(work, messages, tried);
-        possible &= ptx_outline_spread(&work->outline, pass_obstacle, work);
+        possible &= ptx_outline_spread(&work->outline, spread_loss, work);
         free(messages);
         blob_deinit(&text);
     }
@@ -157,23 +162,24 @@ static bool cut_what_is_rejected(struct work *work, const struct compiler *compi
     return possible;
 }
 
-static bool crosses_into_lockstep(const struct work *work)
+/* Whether the PTX assumes independent thread scheduling, and the new target lacks it. */
+static bool loses_thread_scheduling(const struct compilation *work)
 {
     return work->outline.header.target.number >= FIRST_WITH_THREAD_SCHEDULING &&
            work->edit.target.number < FIRST_WITH_THREAD_SCHEDULING;
 }
 
-static void cut_long_parameter_lists(struct work *work)
+static void cut_long_parameter_lists(struct compilation *work)
 {
-    for (size_t i = 0; crosses_into_lockstep(work) && i < work->outline.function_count; i++) {
+    for (size_t i = 0; loses_thread_scheduling(work) && i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
         if (function->is_kernel && function->parameter_bytes > OLD_PARAMETER_LIMIT)
-            lose(work, i, (struct loss_reason){.loss = LOSS_PARAMETERS}, CUT_PARAMETERS);
+            lose(work, i, (struct loss_reason){.kind = LOSS_PARAMETERS}, CUT_PARAMETERS);
     }
 }
 
-/* What compiles and may still be wrong. */
-static bool cut_what_is_unsafe(struct work *work, unsigned allowances)
+/* Cuts the functions that compile but may compute wrong results on this GPU. */
+static bool cut_what_is_unsafe(struct compilation *work, unsigned allowances)
 {
     /* Nothing can have been compiled out for another GPU if the PTX is for this very one. */
     bool for_other_gpu = work->outline.header.target.number != work->result->arch;
@@ -181,14 +187,14 @@ static bool cut_what_is_unsafe(struct work *work, unsigned allowances)
         const struct ptx_function *function = &work->outline.functions[i];
         bool idle = for_other_gpu && function->is_kernel && !(function->effects & EFFECT_VISIBLE);
         if (idle && (function->effects & EFFECT_PRINT))
-            lose(work, i, (struct loss_reason){.loss = LOSS_PRINT_ONLY}, CUT_BODY);
+            lose(work, i, (struct loss_reason){.kind = LOSS_PRINT_ONLY}, CUT_BODY);
         else if (idle && !(allowances & ALLOW_EMPTY))
-            lose(work, i, (struct loss_reason){.loss = LOSS_EMPTY}, CUT_BODY);
-        if (function->warp_sync.length && crosses_into_lockstep(work) &&
+            lose(work, i, (struct loss_reason){.kind = LOSS_EMPTY}, CUT_BODY);
+        if (function->warp_sync.length && loses_thread_scheduling(work) &&
             !(allowances & ALLOW_WARP_SYNC))
-            lose(work, i, obstacle_of(LOSS_WARP_SYNC, function->warp_sync), CUT_BODY);
+            lose(work, i, reason_of(LOSS_WARP_SYNC, function->warp_sync), CUT_BODY);
     }
-    return ptx_outline_spread(&work->outline, pass_obstacle, work);
+    return ptx_outline_spread(&work->outline, spread_loss, work);
 }
 
 static int by_symbol(const void *left, const void *right)
@@ -197,72 +203,69 @@ static int by_symbol(const void *left, const void *right)
                   ((const struct kernel_result *)right)->symbol);
 }
 
-static bool list_kernels(const struct work *work)
+/* Returns false if memory ran out. */
+static bool list_kernels(const struct compilation *work)
 {
     struct rescue_result *result = work->result;
     result->kernels = calloc(work->outline.function_count + 1, sizeof *result->kernels);
-    bool any_idle = false;
-    for (size_t i = 0; result->kernels && i < work->outline.function_count; i++) {
+    if (!result->kernels)
+        return false;
+    bool any_empty = false;
+    for (size_t i = 0; i < work->outline.function_count; i++) {
         const struct ptx_function *function = &work->outline.functions[i];
         if (!function->is_kernel || !function->has_body)
             continue;
         char *symbol = strndup(function->name.text, function->name.length);
         if (!symbol)
-            break;
-        result->kernels[result->kernel_count++] =
-            (struct kernel_result){symbol, work->obstacles[i]};
-        result->saved_count += !work->obstacles[i].loss;
-        any_idle |= work->obstacles[i].loss == LOSS_EMPTY;
+            return false;
+        result->kernels[result->kernel_count++] = (struct kernel_result){symbol, work->reasons[i]};
+        result->saved_count += !work->reasons[i].kind;
+        any_empty |= work->reasons[i].kind == LOSS_EMPTY;
     }
-    if (!result->kernels)
-        return false;
     qsort(result->kernels, result->kernel_count, sizeof *result->kernels, by_symbol);
     /* CUB asks an empty kernel for its attributes, so a unit with one has to load. */
-    if (result->kernel_count && !result->saved_count && !any_idle && !result->plan.refusal)
+    if (result->kernel_count && !result->saved_count && !any_empty && !result->plan.refusal)
         result->plan.refusal = REFUSAL_NOTHING_SAVED;
-    size_t expected = 0;
-    for (size_t i = 0; i < work->outline.function_count; i++)
-        expected += work->outline.functions[i].is_kernel && work->outline.functions[i].has_body;
-    return expected == result->kernel_count;
+    return true;
 }
 
-/* A newer compiler loses no kernel, so it is milder than a lower version that does. */
-static bool try_assembling(struct work *work, const struct device *device, unsigned allowances,
-                           const struct compiler *compiler)
+/* If lowering .version lost kernels, tries a ptxas that can read the original version instead. */
+static bool try_assembling(struct compilation *work, const struct device *device,
+                           unsigned allowances, const struct compiler *compiler)
 {
     struct rescue_result *result = work->result;
     if (result->plan.method != RESCUE_VERSION || !compiler->assemble || device->jit_forced ||
         !(work->any_rejected || result->plan.refusal))
         return false;
-    struct work fresh = *work;
+    struct compilation fresh = *work;
     size_t count = work->outline.function_count + 1;
-    fresh.obstacles = calloc(count, sizeof *fresh.obstacles);
+    fresh.reasons = calloc(count, sizeof *fresh.reasons);
     fresh.cuts = calloc(count, sizeof *fresh.cuts);
     fresh.edit = (struct ptx_edit){work->outline.header.isa, work->edit.target, fresh.cuts, NULL};
     struct arch real = {device->arch, work->edit.target.suffix};
     struct blob text = {0};
     bool done =
-        fresh.obstacles && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
+        fresh.reasons && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
         ptx_edit(&fresh.outline, &fresh.edit, &text) &&
         compiler->assemble(compiler->context, text.data, real, result->options.data, &result->code);
     if (done) {
-        memcpy(work->obstacles, fresh.obstacles, count * sizeof *fresh.obstacles);
+        memcpy(work->reasons, fresh.reasons, count * sizeof *fresh.reasons);
         result->plan.method = RESCUE_PTXAS;
         result->plan.refusal = REFUSAL_NONE;
         result->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
     }
     blob_deinit(&text);
-    free(fresh.obstacles);
+    free(fresh.reasons);
     free(fresh.cuts);
     return done;
 }
 
-static bool compile_outline(struct work *work, const struct device *device, unsigned allowances,
-                            const struct compiler *compiler)
+static bool compile_outline(struct compilation *work, const struct device *device,
+                            unsigned allowances, const struct compiler *compiler)
 {
     struct rescue_result *result = work->result;
     const struct ptx_outline *outline = &work->outline;
-    /* The text has the last word: some entries' headers name a higher target than it does. */
+    /* The text's own target counts, because some fat binary entries name a higher one. */
     result->from.arch = outline->header.target;
     result->from.isa = outline->header.isa;
     result->to = result->from;
@@ -278,10 +281,10 @@ static bool compile_outline(struct work *work, const struct device *device, unsi
     if (result->plan.refusal)
         return true;
 
-    work->obstacles = calloc(outline->function_count + 1, sizeof *work->obstacles);
+    work->reasons = calloc(outline->function_count + 1, sizeof *work->reasons);
     work->cuts = calloc(outline->function_count + 1, sizeof *work->cuts);
     work->edit = (struct ptx_edit){result->to.isa, result->to.arch, work->cuts, NULL};
-    if (!work->obstacles || !work->cuts)
+    if (!work->reasons || !work->cuts)
         return false;
     cut_long_parameter_lists(work);
     if (!cut_what_is_rejected(work, compiler))
@@ -301,6 +304,35 @@ struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct
     return result;
 }
 
+struct rescue_result rescue_placeholder(struct rescue_plan plan, const struct device *device)
+{
+    struct rescue_result result = rescue_result_of_plan(plan, device);
+    if (!plan.method)
+        return result;
+    result.to = (struct image){.kind = IMAGE_PTX, .arch = {device->arch, 0}, .isa = plan.isa};
+    char *text = NULL;
+    if (plan.method != RESCUE_UNPACK)
+        text = string_printf(".version %u.%u\n.target sm_%u\n.address_size 64\n",
+                             VERSION_MAJOR(plan.isa), VERSION_MINOR(plan.isa), device->arch);
+    if (text)
+        result.code = (struct blob){cursor_of_string(text), text};
+    else
+        result.plan.method = RESCUE_NONE;
+    return result;
+}
+
+void rescue_refuse_losses(struct rescue_result *result)
+{
+    for (size_t i = 0; result->plan.method && i < result->kernel_count; i++) {
+        /* CUB puts an empty kernel into every unit and never launches it, so a trap is harmless. */
+        enum loss_kind kind = result->kernels[i].reason.kind;
+        if (kind && kind != LOSS_EMPTY) {
+            result->reason = result->kernels[i].reason;
+            result->plan = rescue_refuse(result->plan, REFUSAL_UNNAMED_LAUNCHES);
+        }
+    }
+}
+
 void rescue_compile(const struct unit *unit, const struct device *device, struct rescue_plan plan,
                     unsigned allowances, const struct compiler *compiler, struct rescue_result *ret)
 {
@@ -308,7 +340,7 @@ void rescue_compile(const struct unit *unit, const struct device *device, struct
     if (!plan.method)
         return;
     struct blob original;
-    struct work work = {.result = ret};
+    struct compilation work = {.result = ret};
     bool done = image_unpack(&unit->source, plan.image, &original) == READ_OK;
     if (plan.method == RESCUE_UNPACK) {
         ret->code = original;
@@ -324,7 +356,7 @@ void rescue_compile(const struct unit *unit, const struct device *device, struct
         ret->plan.refusal = REFUSAL_UNREADABLE;
     if (ret->plan.refusal)
         ret->plan.method = RESCUE_NONE;
-    free(work.obstacles);
+    free(work.reasons);
     free(work.cuts);
     ptx_outline_deinit(&work.outline);
     blob_deinit(&original);

@@ -1,44 +1,48 @@
-/* Carries out a rescue plan: decides each kernel's fate and produces the code to load. */
+/*
+ * Carries out a rescue plan: it edits the PTX, finds the kernels that cannot or must not run, and
+ * produces the code to load. A lost kernel keeps its symbol, and its body becomes a trap.
+ */
 #pragma once
 
 #include "policy/rescue/plan.h"
 
 enum loss_kind {
     LOSS_NONE,
-    LOSS_REJECTED,   /* by the compiler */
-    LOSS_PARAMETERS, /* more than GPUs before sm_70 take */
-    LOSS_WARP_SYNC,  /* ALLOW_WARP_SYNC would permit it */
-    LOSS_EMPTY,      /* ALLOW_EMPTY would permit it */
-    LOSS_PRINT_ONLY,
+    LOSS_REJECTED,   /* The compiler rejects the kernel. */
+    LOSS_PARAMETERS, /* It has more parameters than GPUs before sm_70 take. */
+    LOSS_WARP_SYNC,  /* It may depend on independent thread scheduling; see ALLOW_WARP_SYNC. */
+    LOSS_EMPTY,      /* It does nothing, so it may have been compiled out; see ALLOW_EMPTY. */
+    LOSS_PRINT_ONLY, /* It only prints, as a stub for an unsupported GPU does. */
 };
 
 struct loss_reason {
-    enum loss_kind loss;
+    enum loss_kind kind;
     char instruction[64];
-    char message[128]; /* the compiler's */
+    char message[128]; /* what the compiler said */
 };
 
 struct kernel_result {
     char *symbol;
-    struct loss_reason obstacle;
+    struct loss_reason reason;
 };
 
-/* One unit for one architecture. Only `options` may still borrow from the unit. */
+/* The result of rescuing one unit for one architecture. Only `options` may borrow from the unit. */
 struct rescue_result {
-    struct rescue_plan plan; /* `image` is cleared */
+    struct rescue_plan plan; /* Its `image` is NULL. */
     unsigned arch;
-    struct image from, to; /* of which the kind, the target and the ISA count */
+    struct image from, to; /* Only their kind, target and ISA are set. */
     struct blob code, options;
     struct kernel_result *kernels; /* sorted by symbol */
     size_t kernel_count, saved_count;
-    struct loss_reason obstacle; /* for REFUSAL_COMPILER and REFUSAL_UNNAMED_LAUNCHES */
-    bool checked;                /* a compiler has seen the text */
+    struct loss_reason reason; /* for REFUSAL_COMPILER and REFUSAL_UNNAMED_LAUNCHES */
+    bool checked;              /* A compiler has seen the text. */
 };
 
+/* The caller supplies the compilers, since policy/ starts no process and calls no driver. */
 struct compiler {
     /* Returns the compiler's messages for the caller to free, or NULL if none could be asked. */
     char *(*check)(void *context, struct cursor ptx, struct arch target);
-    /* Compiles unedited PTX with a compiler other than the driver's. May be NULL. */
+    /* Compiles unedited PTX with a compiler other than the driver's. It may be NULL. */
     bool (*assemble)(void *context, struct cursor ptx, struct arch target, struct cursor options,
                      struct blob *cubin_ret);
     void *context;
@@ -49,11 +53,17 @@ void rescue_compile(const struct unit *unit, const struct device *device, struct
                     unsigned allowances, const struct compiler *compiler,
                     struct rescue_result *ret);
 
-/* An attempt that goes no further than its plan. */
+/* Returns a result that holds only the plan, for which nothing has been compiled. */
 struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct device *device);
+
+/* Returns a result whose code is an empty module, which loads while the real rescue is put off. */
+struct rescue_result rescue_placeholder(struct rescue_plan plan, const struct device *device);
+
+/* Refuses a result with lost kernels, for a caller that could not stop their launches. */
+void rescue_refuse_losses(struct rescue_result *result);
 
 void rescue_result_deinit(struct rescue_result *result);
 
-/* NULL if the attempt knows no such kernel. */
+/* Returns NULL if the result has no such kernel. */
 const struct kernel_result *rescue_result_kernel(const struct rescue_result *result,
                                                  const char *symbol);

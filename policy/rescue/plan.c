@@ -1,10 +1,11 @@
 #include "policy/rescue/plan.h"
 
 #include "policy/tables/releases.h"
+#include "probe/code/scan.h"
 
 const char *rescue_method_name(enum rescue_method method)
 {
-    static const char names[][12] = {
+    static const char *const names[] = {
         [RESCUE_NONE] = "none",       [RESCUE_UNPACK] = "unpack", [RESCUE_PTX] = "ptx",
         [RESCUE_VERSION] = "version", [RESCUE_PTXAS] = "ptxas",   [RESCUE_RETARGET] = "retarget",
     };
@@ -31,7 +32,7 @@ static bool arch_fits(const struct image *image, const struct device *device)
     return fit_loads(fit_image(image, &(struct device){.arch = device->arch}));
 }
 
-/* The highest that fits; else the lowest above the device, which has the least to lose. */
+/* Returns the highest PTX that fits, or else the lowest above the device, which loses least. */
 static const struct image *choose_ptx(const struct unit *unit, const struct device *device,
                                       enum refusal *refusal_ret)
 {
@@ -53,7 +54,7 @@ static const struct image *choose_ptx(const struct unit *unit, const struct devi
     return fitting ? fitting : above;
 }
 
-/* No higher than the driver reads, and no lower than knows a new target. */
+/* Returns an ISA that is new enough to name the new target, but not too new for the driver. */
 static unsigned choose_isa(const struct image *ptx, const struct device *device)
 {
     unsigned isa = ptx->isa;
@@ -65,7 +66,7 @@ static unsigned choose_isa(const struct image *ptx, const struct device *device)
     return driver && driver->isa < isa ? driver->isa : isa;
 }
 
-static struct rescue_plan refuse(struct rescue_plan plan, enum refusal refusal)
+struct rescue_plan rescue_refuse(struct rescue_plan plan, enum refusal refusal)
 {
     plan.method = RESCUE_NONE;
     plan.refusal = refusal;
@@ -76,9 +77,9 @@ static struct rescue_plan plan_from(const struct unit *unit, const struct image 
                                     const struct device *device, struct rescue_plan plan)
 {
     if (device->jit_disabled)
-        return refuse(plan, REFUSAL_JIT_DISABLED);
+        return rescue_refuse(plan, REFUSAL_JIT_DISABLED);
     if (is_relocatable(unit, ptx))
-        return refuse(plan, REFUSAL_RELOCATABLE);
+        return rescue_refuse(plan, REFUSAL_RELOCATABLE);
     plan.image = ptx;
     plan.isa = choose_isa(ptx, device);
     if (!arch_fits(ptx, device))
@@ -97,18 +98,18 @@ static unsigned virtual_arch_of(const struct image *image)
 
 struct rescue_plan rescue_plan(const struct unit *unit, const struct device *device)
 {
-    struct unit_fit fit_result = fit_unit(unit, device);
-    struct rescue_plan plan = {.cause = fit_result.cause};
-    const struct image *picked = fit_result.image;
+    struct unit_fit fit = fit_unit(unit, device);
+    struct rescue_plan plan = {.cause = fit.cause};
+    const struct image *picked = fit.image;
     /* A unit that might load by itself is left to the driver. */
-    if (fit_result.cause == CAUSE_NONE || !fit_result.certain)
+    if (fit.cause == CAUSE_NONE || !fit.certain)
         return plan;
-    if (fit_result.cause == CAUSE_JIT_FORCED)
-        return refuse(plan, REFUSAL_JIT_FORCED);
+    if (fit.cause == CAUSE_JIT_FORCED)
+        return rescue_refuse(plan, REFUSAL_JIT_FORCED);
     if (unit->part_count)
-        return refuse(plan, REFUSAL_RELOCATABLE);
+        return rescue_refuse(plan, REFUSAL_RELOCATABLE);
     if (unit->damage)
-        return refuse(plan, REFUSAL_UNREADABLE);
+        return rescue_refuse(plan, REFUSAL_UNREADABLE);
     if (picked && picked->kind == IMAGE_CUBIN && fit_image(picked, device) == MISFIT_ZSTD) {
         plan.method = RESCUE_UNPACK;
         plan.image = picked;
@@ -117,7 +118,7 @@ struct rescue_plan rescue_plan(const struct unit *unit, const struct device *dev
     enum refusal refusal;
     const struct image *ptx = choose_ptx(unit, device, &refusal);
     if (!ptx || (picked && !arch_fits(ptx, device)))
-        return refuse(plan, refusal);
+        return rescue_refuse(plan, refusal);
     plan.changes_virtual_arch = !picked || virtual_arch_of(picked) != virtual_arch_of(ptx);
     return plan_from(unit, ptx, device, plan);
 }
@@ -134,27 +135,48 @@ static const struct image *plain_ptx(const struct unit *unit, unsigned arch)
 
 void arch_counts_add(struct arch_counts *counts, struct unit *unit, const struct device *device)
 {
-    struct unit_fit fit_result = fit_unit_inspecting(unit, device);
+    struct unit_fit fit = fit_unit_inspecting(unit, device);
     struct rescue_plan plan = rescue_plan(unit, device);
     if (plan.method && plan.changes_virtual_arch) {
-        counts->needy[virtual_arch_of(plan.image)]++;
+        counts->to_rescue[virtual_arch_of(plan.image)]++;
         return;
     }
-    if (plan.refusal || !fit_result.image || unit_has_kernels(unit) == ANSWER_NO)
+    if (plan.refusal || !fit.image || unit_has_kernels(unit) == ANSWER_NO)
         return;
-    unsigned own = virtual_arch_of(fit_result.image);
+    unsigned own = virtual_arch_of(fit.image);
     counts->native[own]++;
     counts->native_total++;
     for (unsigned arch = 0; arch < VIRTUAL_ARCH_LIMIT; arch++)
         counts->coverage[arch] += arch == own || plain_ptx(unit, arch);
 }
 
-/* The PTX that most units to be rescued would use; `otherwise` if there are none. */
+struct count_scan {
+    struct arch_counts *counts;
+    const struct device *device;
+};
+
+static bool count_unit(void *context, struct unit *unit, enum unit_place place)
+{
+    const struct count_scan *scan = context;
+    if (place == PLACE_FATBIN)
+        arch_counts_add(scan->counts, unit, scan->device);
+    return true;
+}
+
+bool arch_counts_of_file(const struct source *file, const struct device *device,
+                         struct arch_counts *ret)
+{
+    *ret = (struct arch_counts){0};
+    return scan_sections(file, count_unit, &(struct count_scan){ret, device}) == READ_OK;
+}
+
+/* Returns the virtual architecture that most rescues would use, or `otherwise` if there are none.
+ */
 static unsigned common_arch(const struct arch_counts *counts, unsigned otherwise)
 {
     unsigned common = 0;
     for (unsigned arch = 1; arch < VIRTUAL_ARCH_LIMIT; arch++) {
-        if (counts->needy[arch] > counts->needy[common])
+        if (counts->to_rescue[arch] > counts->to_rescue[common])
             common = arch;
     }
     return common ? common : otherwise;
@@ -165,21 +187,51 @@ struct rescue_plan rescue_plan_in_file(const struct unit *unit, const struct dev
                                        unsigned allowances)
 {
     struct rescue_plan plan = rescue_plan(unit, device);
-    bool needy = plan.method && plan.changes_virtual_arch;
-    unsigned common = common_arch(counts, needy ? virtual_arch_of(plan.image) : 0);
+    bool rescued = plan.method && plan.changes_virtual_arch;
+    unsigned common = common_arch(counts, rescued ? virtual_arch_of(plan.image) : 0);
     if (plan.refusal || !common)
         return plan;
-    bool mixed = counts->native_total - counts->native[common] > (needy && counted_as_native);
+    /* The file is mixed if some native unit runs with another virtual architecture. */
+    bool mixed = counts->native_total - counts->native[common] > (rescued && counted_as_native);
     bool replaceable = !counted_as_native && counts->coverage[common] == counts->native_total;
     bool replacing = mixed && replaceable && (allowances & ALLOW_REPLACE);
     const struct image *ptx = plain_ptx(unit, common);
-    if (needy && virtual_arch_of(plan.image) != common && !ptx)
-        return refuse(plan, REFUSAL_MIXED_FILE);
-    if (needy && mixed && !replacing)
-        return refuse(plan, replaceable ? REFUSAL_NATIVE_BESIDE : REFUSAL_MIXED_FILE);
-    const struct image *running = needy ? plan.image : fit_unit(unit, device).image;
-    if (!ptx || !running || virtual_arch_of(running) == common || (!needy && !replacing))
+    if (rescued && virtual_arch_of(plan.image) != common && !ptx)
+        return rescue_refuse(plan, REFUSAL_MIXED_FILE);
+    if (rescued && mixed && !replacing)
+        return rescue_refuse(plan, replaceable ? REFUSAL_NATIVE_BESIDE : REFUSAL_MIXED_FILE);
+    const struct image *running = rescued ? plan.image : fit_unit(unit, device).image;
+    if (!ptx || !running || virtual_arch_of(running) == common || (!rescued && !replacing))
         return plan;
     plan.changes_virtual_arch = true;
     return plan_from(unit, ptx, device, plan);
+}
+
+struct rescue_plan rescue_plan_for(const struct plan_request *request, const struct device *device)
+{
+    struct unit *unit = request->unit;
+    const struct host_file *host = &request->host;
+    const struct image *picked = fit_unit_inspecting(unit, device).image;
+    bool refused = request->cubin_refused && picked && picked->kind == IMAGE_CUBIN &&
+                   fit_loads(fit_image(picked, device));
+    if (refused)
+        unit->images[picked - unit->images].damage = "the driver refused it";
+    struct rescue_plan plan = rescue_plan(unit, device);
+    bool changes = plan.method && plan.changes_virtual_arch;
+    bool may_replace = request->allowances & ALLOW_REPLACE;
+    if (request->for_link && plan.method == RESCUE_RETARGET)
+        return rescue_refuse(plan, REFUSAL_LINK_INPUT);
+    if (!host->holds_unit || !(changes || may_replace))
+        return plan;
+    if (host->registers_unit) {
+        const struct arch_counts *counts = request->arch_counts(host->file, device);
+        if (counts)
+            return rescue_plan_in_file(unit, device, counts, refused, request->allowances);
+        return changes ? rescue_refuse(plan, REFUSAL_UNREADABLE) : plan;
+    }
+    /* A program that loads images itself and has one for this GPU is only trying them in turn. */
+    if (plan.method == RESCUE_RETARGET && !may_replace &&
+        host->fit(host->file, device, true) == HOST_FITS)
+        return rescue_refuse(plan, REFUSAL_NATIVE_BESIDE);
+    return plan;
 }

@@ -1,21 +1,25 @@
-/* Whether and how a unit that the driver refuses can be made to load. See docs/rescue.md. */
+/*
+ * Decides whether and how a unit that the driver would refuse can be made to load. The shim and
+ * `kimg check --jit` both plan through rescue_plan_for. See docs/rescue.md.
+ */
 #pragma once
 
-#include "policy/fit/fit.h"
+#include "policy/fit/host_fit.h"
 #include "probe/machine/settings.h"
 
-/* Mildest first. */
+/* The methods are listed from the mildest to the most invasive. */
 enum rescue_method {
     RESCUE_NONE,
     RESCUE_UNPACK,   /* the fitting cubin, without the compression that the driver cannot read */
     RESCUE_PTX,      /* the fitting PTX, in place of a cubin */
-    RESCUE_VERSION,  /* the same with a lower .version */
-    RESCUE_PTXAS,    /* the same, unedited, compiled by a ptxas on the machine */
+    RESCUE_VERSION,  /* the fitting PTX, with a lower .version */
+    RESCUE_PTXAS,    /* the fitting PTX, compiled unedited by a ptxas on the machine */
     RESCUE_RETARGET, /* PTX for a later GPU, with a lower .target */
 };
 
 const char *rescue_method_name(enum rescue_method method);
 
+/* A refusal is the reason why a whole unit is not rescued. */
 enum refusal {
     REFUSAL_NONE,
     REFUSAL_NO_PTX,
@@ -24,8 +28,8 @@ enum refusal {
     REFUSAL_DEVICE_LAUNCH,
     REFUSAL_JIT_DISABLED,
     REFUSAL_JIT_FORCED,
-    REFUSAL_LINK_INPUT,    /* the original ptxVersion could not be kept through a link */
-    REFUSAL_NATIVE_BESIDE, /* ALLOW_REPLACE would permit it */
+    REFUSAL_LINK_INPUT,    /* The original ptxVersion could not be kept through a link. */
+    REFUSAL_NATIVE_BESIDE, /* Other code in the file fits. ALLOW_REPLACE lifts this refusal. */
     REFUSAL_MIXED_FILE,
     REFUSAL_MIXED_GPUS,
     REFUSAL_UNREADABLE,
@@ -35,37 +39,59 @@ enum refusal {
     REFUSAL_COUNT,
 };
 
-/* With neither a method nor a refusal, the unit needs no rescue. */
+/* A plan with neither a method nor a refusal says that the unit needs no rescue. */
 struct rescue_plan {
     enum rescue_method method;
     enum refusal refusal;
     enum cause cause;
-    const struct image *image; /* to start from */
-    unsigned isa;              /* to write */
-    bool changes_virtual_arch; /* from what the driver would have run, had it been able */
+    const struct image *image; /* the image to start from */
+    unsigned isa;              /* the PTX version to write */
+    bool changes_virtual_arch; /* The code differs in __CUDA_ARCH__ from what the driver picks. */
 };
 
-/* From the headers, and from whatever has been inspected. */
+/* Returns the plan with a refusal in place of its method. */
+struct rescue_plan rescue_refuse(struct rescue_plan plan, enum refusal refusal);
+
+/* Plans for a unit by itself, from its headers and from any images that have been inspected. */
 struct rescue_plan rescue_plan(const struct unit *unit, const struct device *device);
 
 /*
- * CUB and Thrust ask one kernel for its virtual architecture and choose all launch shapes in a
- * host file by the answer, so all of a file's units must end up with the same one.
+ * CUB and Thrust ask one kernel for its virtual architecture, and choose all launch shapes in a
+ * host file by the answer. So all of a file's units must end up with the same one. These are the
+ * numbers of units in a file, by virtual architecture.
  */
 #define VIRTUAL_ARCH_LIMIT 256
 struct arch_counts {
-    unsigned needy[VIRTUAL_ARCH_LIMIT];    /* units to rescue, by the PTX that they would use */
-    unsigned native[VIRTUAL_ARCH_LIMIT];   /* units with kernels that run as they are */
-    unsigned coverage[VIRTUAL_ARCH_LIMIT]; /* of those, how many have or could have this one */
+    unsigned to_rescue[VIRTUAL_ARCH_LIMIT]; /* by the PTX that their rescue would use */
+    unsigned native[VIRTUAL_ARCH_LIMIT];    /* those with kernels that run as they are */
+    unsigned coverage[VIRTUAL_ARCH_LIMIT];  /* the native ones that have or could have this one */
     unsigned native_total;
 };
 
 void arch_counts_add(struct arch_counts *counts, struct unit *unit, const struct device *device);
 
+/* Counts the units that a host file registers. Returns false if it could not be read whole. */
+bool arch_counts_of_file(const struct source *file, const struct device *device,
+                         struct arch_counts *ret);
+
 /*
- * The plan for a unit of the file that `counts` describes. It may replace a unit that would have
- * loaded. `counted_as_native` is for a cubin that the driver refused against all evidence.
+ * Plans for a unit of the file that `counts` describes, and may replace a unit that would have
+ * loaded. `counted_as_native` is for a cubin that the driver refused although it seems to fit.
  */
 struct rescue_plan rescue_plan_in_file(const struct unit *unit, const struct device *device,
                                        const struct arch_counts *counts, bool counted_as_native,
                                        unsigned allowances);
+
+/* A unit, with all that its plan depends on apart from the GPU. */
+struct plan_request {
+    struct unit *unit;
+    struct host_file host;
+    /* It gets `host.file`, and returns NULL if that cannot be read. It is called only if needed. */
+    const struct arch_counts *(*arch_counts)(const void *file, const struct device *device);
+    unsigned allowances;
+    bool for_link;
+    bool cubin_refused; /* The driver has refused a cubin that fits by the rules. */
+};
+
+/* Inspects the unit and plans for it, taking the rest of its host file into account. */
+struct rescue_plan rescue_plan_for(const struct plan_request *request, const struct device *device);

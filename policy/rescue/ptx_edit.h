@@ -5,8 +5,8 @@
 
 enum cut {
     CUT_NONE,
-    CUT_BODY,       /* it traps; its symbol still resolves */
-    CUT_PARAMETERS, /* the same for a kernel whose parameter list is itself the obstacle */
+    CUT_BODY,       /* The body becomes a trap, and the symbol still resolves. */
+    CUT_PARAMETERS, /* The parameter list goes too, for a kernel that is rejected over it. */
 };
 
 struct ptx_edit {
@@ -16,5 +16,5 @@ struct ptx_edit {
     const char *appendix; /* more text for the end, or NULL */
 };
 
-/* False if memory ran out. `ret` is followed by a NUL. */
+/* Returns false if memory ran out. A NUL follows the text in `ret`. */
 bool ptx_edit(const struct ptx_outline *outline, const struct ptx_edit *edit, struct blob *ret);

@@ -1,11 +1,11 @@
-/* How each ecosystem is told which GPUs to build for, and where CUDA's libraries come from. */
+/* The build setting that tells each project which GPUs to compile for. */
 #pragma once
 
 #include "probe/package/package.h"
 
-/* How one architecture is written. */
+/* A notation is the way that a project writes one architecture. */
 enum notation {
-    NOTATION_NONE,     /* closed source: it cannot be rebuilt */
+    NOTATION_NONE,     /* The project is closed source and cannot be rebuilt. */
     NOTATION_DOTTED,   /* 8.6 */
     NOTATION_NUMBER,   /* 86 */
     NOTATION_SM,       /* sm_86 */
@@ -15,23 +15,14 @@ enum notation {
 
 /* The setting is `before`, the architectures with `separator` between them, and `after`. */
 struct build_flag {
-    char packages[96], files[160]; /* shell patterns with spaces between them */
+    const char *packages, *files; /* shell patterns, separated by spaces */
     enum notation notation;
-    char separator[2];
-    char before[64], after[40];
+    const char *separator, *before, *after;
 };
 
-/* Either argument may be NULL. If nothing better is known, the recipe is nvcc's own flag. */
+/* Returns nvcc's own flag if nothing better is known. `package` and `file` may be NULL. */
 const struct build_flag *build_flag_for(const struct package *package, const char *file,
                                         bool uses_torch);
 
-struct cuda_library {
-    char library[24];
-    char pip[32], conda[24]; /* what to ask each for; "" if it has none */
-};
-
-/* NULL if the table lacks the library, which is given by its soname. */
-const struct cuda_library *cuda_library_of(const char *library);
-
-/* Whether a program cannot compute without the library that has this file name. */
-bool cuda_library_is_essential(const char *library);
+/* Whether the file is one of NVIDIA's libraries, which users cannot rebuild. */
+bool library_is_closed_source(const char *file);

@@ -1,20 +1,48 @@
 #include "policy/tables/causes.h"
 
-#include <stddef.h>
+#include "policy/tables/cuda_errors.h"
 
-static const char names[CAUSE_COUNT][16] = {
-    [CAUSE_ARCH_SPECIFIC] = "arch-specific",     [CAUSE_DEVICE_TOO_OLD] = "device-too-old",
-    [CAUSE_DEVICE_TOO_NEW] = "device-too-new",   [CAUSE_ARCH_GAP] = "arch-gap",
-    [CAUSE_PTX_TOO_NEW] = "ptx-too-new",         [CAUSE_IMAGE_TOO_NEW] = "image-too-new",
-    [CAUSE_IMAGE_CORRUPT] = "image-corrupt",     [CAUSE_KERNEL_MISSING] = "kernel-missing",
-    [CAUSE_JIT_DISABLED] = "jit-disabled",       [CAUSE_JIT_FORCED] = "jit-forced",
-    [CAUSE_JIT_MISSING] = "jit-missing",         [CAUSE_JIT_FAILED] = "jit-failed",
-    [CAUSE_DRIVER_MISSING] = "driver-missing",   [CAUSE_DRIVER_STUB] = "driver-stub",
-    [CAUSE_DRIVER_TOO_OLD] = "driver-too-old",   [CAUSE_DRIVER_MISMATCH] = "driver-mismatch",
-    [CAUSE_RUNTIME_MISSING] = "runtime-missing", [CAUSE_UNEXPLAINED] = "unexplained",
+#define ERRORS_PER_CAUSE 8
+
+static const struct {
+    const char *name, *fix;
+    enum {
+        GROUP_OTHER,
+        GROUP_ARCH,
+        GROUP_INSTALLATION,
+    } group;
+    int errors[ERRORS_PER_CAUSE];
+} causes[CAUSE_COUNT] = {
+#define LIST(...) __VA_ARGS__
+#define CAUSE(id, name, group, errors, fix, ...) [CAUSE_##id] = {name, fix, group, {LIST errors}},
+#include "policy/tables/causes.def"
 };
 
 const char *cause_name(enum cause cause)
 {
-    return cause == CAUSE_NONE ? NULL : names[cause];
+    return causes[cause].name;
+}
+
+const char *cause_fix(enum cause cause)
+{
+    return causes[cause].fix;
+}
+
+bool cause_is_arch(enum cause cause)
+{
+    return causes[cause].group == GROUP_ARCH;
+}
+
+bool cause_is_installation(enum cause cause)
+{
+    return causes[cause].group == GROUP_INSTALLATION;
+}
+
+bool cause_shows_as(enum cause cause, int code)
+{
+    for (size_t i = 0; i < ERRORS_PER_CAUSE && causes[cause].errors[i]; i++) {
+        if (causes[cause].errors[i] == code)
+            return true;
+    }
+    return false;
 }

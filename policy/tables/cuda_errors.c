@@ -49,3 +49,9 @@ const struct cuda_error *error_of_code(int code, bool from_runtime)
     }
     return NULL;
 }
+
+bool error_means_bad_kernel(int code, const void *handle)
+{
+    return code == ERROR_INVALID_HANDLE || code == ERROR_INVALID_DEVICE_FUNCTION ||
+           (code == ERROR_INVALID_VALUE && !handle);
+}

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The driver's numbers, which the runtime shares from CUDA 10.1 on. */
+/* These are the driver's numbers, which the runtime shares from CUDA 10.1 on. */
 enum {
-    ERROR_OLD_STUB = -1, /* what stubs answered before there was a code for it */
+    ERROR_OLD_STUB = -1, /* Stub libraries returned this before they had a code. */
     ERROR_INVALID_VALUE = 1,
     ERROR_OUT_OF_MEMORY = 2,
     ERROR_STUB_LIBRARY = 34,
@@ -28,8 +28,8 @@ enum {
 };
 
 enum error_class {
-    ERROR_OF_IMAGE,       /* always about device code */
-    ERROR_MAYBE_OF_IMAGE, /* also has innocent meanings, so it needs evidence */
+    ERROR_OF_IMAGE,       /* It is always about device code. */
+    ERROR_MAYBE_OF_IMAGE, /* It has innocent meanings too, so it needs evidence. */
     ERROR_OF_INSTALLATION,
 };
 
@@ -37,11 +37,14 @@ struct cuda_error {
     int code;
     int code_before_10_1; /* the runtime's own number, or 0 */
     enum error_class class;
-    char runtime_name[40], driver_name[44];
-    char message[80]; /* as cudaGetErrorString words it */
+    const char *runtime_name, *driver_name; /* "" if that API lacks the error */
+    const char *message;                    /* what cudaGetErrorString returns */
 };
 
 const struct cuda_error *errors_all(size_t *count_ret);
 
-/* NULL for a code that is none of kimgshim's business. */
+/* Returns NULL for a code that has nothing to do with device code or the installation. */
 const struct cuda_error *error_of_code(int code, bool from_runtime);
+
+/* Whether a launch that returns `code` for `handle` was given no valid kernel. */
+bool error_means_bad_kernel(int code, const void *handle);

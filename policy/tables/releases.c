@@ -1,10 +1,8 @@
 #include "policy/tables/releases.h"
 
-#include "probe/code/image.h"
-
 #include <stdlib.h>
 
-/* From NVIDIA's toolkit release notes and the PTX ISA's release history. */
+/* Both tables follow NVIDIA's toolkit release notes and the PTX ISA's release history. */
 // clang-format off
 static const struct release releases[] = {
     {VERSION(9, 0), VERSION(6, 0), "384.81"},
@@ -116,7 +114,7 @@ const struct arch_facts *arch_facts_of(unsigned number)
 
 unsigned release_newest_toolkit_for(unsigned cuda)
 {
-    /* Minor releases became compatible with CUDA 11. */
+    /* Before CUDA 11, a driver loaded nothing from a later minor release. */
     if (cuda < VERSION(11, 0))
         return cuda;
     for (size_t i = 0; i + 1 < sizeof releases / sizeof *releases; i++) {
@@ -125,4 +123,17 @@ unsigned release_newest_toolkit_for(unsigned cuda)
             return releases[i].cuda;
     }
     return 0;
+}
+
+unsigned release_driver_for_runtime(unsigned runtime, unsigned driver)
+{
+    /* From CUDA 11 on, a runtime accepts any driver of its major release. */
+    unsigned first = VERSION(VERSION_MAJOR(runtime), 0);
+    return first >= VERSION(11, 0) && first > driver ? first : runtime;
+}
+
+bool release_runtime_is_too_new(unsigned runtime, unsigned driver)
+{
+    return driver && runtime > driver &&
+           (VERSION_MAJOR(runtime) != VERSION_MAJOR(driver) || runtime < VERSION(11, 0));
 }

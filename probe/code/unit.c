@@ -70,13 +70,20 @@ static enum read_result read_cubin(struct unit *unit)
     return unit->damage ? READ_DAMAGED : READ_OK;
 }
 
+static const char lfs_pointer[] = "it is a Git LFS pointer, not the file that it stands for";
+
+bool unit_is_lfs_pointer(const struct unit *unit)
+{
+    return unit->damage && strcmp(unit->damage, lfs_pointer) == 0;
+}
+
 static const char *describe_foreign(struct cursor head)
 {
     static const struct {
         const char *start;
         const char *what;
     } kinds[] = {
-        {"version https://git-lfs", "it is a Git LFS pointer, not the file that it stands for"},
+        {"version https://git-lfs", lfs_pointer},
         {"\x50\xed\x55\xba", "the fat binary's header is cut off or damaged"},
         {"\xb1\x43\x62\x46", "it is a fat binary wrapper without its container"},
         {"!<arch>\n", "it is a static library, not device code"},

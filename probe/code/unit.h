@@ -52,3 +52,6 @@ enum answer unit_has_kernels(const struct unit *unit);
 
 /* Visits the kernels of one image that has any, preferring a cubin. */
 void unit_each_kernel(const struct unit *unit, kernel_visitor *visit, void *context);
+
+/* Whether the bytes are a Git LFS pointer in place of the device code. */
+bool unit_is_lfs_pointer(const struct unit *unit);

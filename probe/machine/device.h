@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct device {
     int index;         /* CUDA's ordinal, or -1 for a GPU that was only named */
@@ -10,4 +11,11 @@ struct device {
     unsigned driver;   /* the newest CUDA that the driver supports (see VERSION); 0 if not known */
     bool jit_disabled; /* CUDA_DISABLE_PTX_JIT */
     bool jit_forced;   /* CUDA_FORCE_PTX_JIT */
+};
+
+/* The GPUs that a process can see. */
+struct gpus {
+    struct device *all;
+    size_t count;
+    const struct device *current; /* NULL if the calling thread has none */
 };

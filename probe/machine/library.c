@@ -75,27 +75,6 @@ unsigned library_version(const char *path)
     return VERSION(major, minor < 100 ? minor : 0);
 }
 
-struct loaded {
-    const char *prefix;
-    char *path;
-};
-
-static int keep_loaded(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct loaded *loaded = context;
-    if (string_starts(path_name(info->dlpi_name), loaded->prefix))
-        loaded->path = strdup(info->dlpi_name);
-    return loaded->path != NULL;
-}
-
-char *library_loaded(const char *prefix)
-{
-    struct loaded loaded = {prefix, NULL};
-    dl_iterate_phdr(keep_loaded, &loaded);
-    return loaded.path;
-}
-
 bool library_same_file(const char *left, const char *right)
 {
     struct stat a, b;

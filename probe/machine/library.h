@@ -65,9 +65,6 @@ void library_versions_deinit(struct library_versions *versions);
 /* Returns 12.4 (see VERSION) if `path` resolves to libNAME.so.12.4.127, or 0 without a number. */
 unsigned library_version(const char *path);
 
-/* The path of a library in this process whose name starts with `prefix`, to free; or NULL. */
-char *library_loaded(const char *prefix);
-
 /* Returns true if both paths lead to the same file. */
 bool library_same_file(const char *left, const char *right);
 

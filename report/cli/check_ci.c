@@ -2,20 +2,11 @@
 #include "report/diagnosis_text.h"
 #include "report/image_text.h"
 
-static enum level level_of(const struct check_row *row)
-{
-    if (row->warning_reason)
-        return LEVEL_WARNING;
-    if (!check_row_blocks(row))
-        return LEVEL_PASS;
-    return verdict_fails(row->verdict.kind) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
-}
-
-static void add_row(struct ci_report *report, const struct check_row *row)
+static void add_entry(struct ci_report *report, const struct check_row *row)
 {
     const struct diagnosis *diagnosis = &row->diagnosis;
     const char *cause = cause_name(diagnosis->cause), *verdict = verdict_name(row->verdict.kind);
-    struct ci_entry *entry = ci_report_add(report, level_of(row), cause ? cause : verdict);
+    struct ci_entry *entry = ci_report_add(report, check_row_level(row), cause ? cause : verdict);
     text_add_safe(&entry->subject, row->file->path);
     text_add(&entry->subject, " on ");
     describe_device(&entry->subject, row->device);
@@ -39,12 +30,12 @@ static void add_row(struct ci_report *report, const struct check_row *row)
     }
 }
 
-void check_sheet(const struct check *check, struct ci_report *ret)
+void check_ci_report(const struct check *check, struct ci_report *ret)
 {
     *ret = (struct ci_report){.name = "kimg check"};
     for (size_t i = 0; i < check->row_count; i++) {
         if (check->rows[i].verdict.kind != VERDICT_NO_CODE)
-            add_row(ret, &check->rows[i]);
+            add_entry(ret, &check->rows[i]);
     }
     if (ret->count) {
         check_answers(&ret->conclusion, check);

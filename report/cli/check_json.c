@@ -1,12 +1,12 @@
 #include "report/cli/check_output.h"
 #include "report/cli/forecast_output.h"
 #include "report/diagnosis_json.h"
-#include "report/diagnosis_text.h"
+#include "report/summary_text.h"
 
-static void put_words(struct text *out, const char *key, struct text *words)
+static void put_text_or_null(struct text *out, const char *key, struct text *value)
 {
-    if (words->length || words->failed)
-        json_put_text(out, key, words);
+    if (value->length || value->failed)
+        json_put_text(out, key, value);
     else
         json_put_string(out, key, NULL);
 }
@@ -15,7 +15,7 @@ static void put_row(struct text *out, const struct check_row *row)
 {
     const struct file_verdict *verdict = &row->verdict;
     const struct diagnosis *diagnosis = &row->diagnosis;
-    struct text words = {0};
+    struct text value = {0};
     json_open(out, NULL, '{');
     json_put_string(out, "file", row->file->path);
     json_put_package(out, row->file->package);
@@ -23,10 +23,10 @@ static void put_row(struct text *out, const struct check_row *row)
     json_put_string(out, "verdict", verdict_name(verdict->kind));
     json_put_string(out, "cause", cause_name(diagnosis->cause));
     if (diagnosis->cause != CAUSE_NONE)
-        diagnosis_summary(&words, diagnosis);
-    put_words(out, "summary", &words);
-    check_row_remark(&words, row);
-    put_words(out, "remark", &words);
+        diagnosis_summary(&value, diagnosis);
+    put_text_or_null(out, "summary", &value);
+    check_row_remark(&value, row);
+    put_text_or_null(out, "remark", &value);
     json_put_string(out, "warning", row->warning_reason);
     json_put_bool(out, "jit", verdict->needs_jit);
     json_put_number(out, "units", (long long)verdict->units);
@@ -45,14 +45,13 @@ static void put_row(struct text *out, const struct check_row *row)
         json_close(out, ']');
     }
     json_close(out, '}');
-    text_deinit(&words);
+    text_deinit(&value);
 }
 
-void check_json(struct text *out, const struct check *check, struct check_style style)
+void check_json(struct text *out, const struct check *check)
 {
-    static const char answers[][8] = {
+    static const char *const answers[] = {
         [CHECK_RUNS] = "yes", [CHECK_FAILS] = "no", [CHECK_CANNOT_TELL] = "unknown"};
-    (void)style;
     json_open(out, NULL, '{');
     json_put_number(out, "schema", JSON_SCHEMA);
     json_put_string(out, "runs", answers[check->answer]);

@@ -1,4 +1,4 @@
-/* The result of `kimg check`. Each format is one function over the same audit. */
+/* The output of `kimg check`. Each format is one function over the same result. */
 #pragma once
 
 #include "policy/cli/check.h"
@@ -6,20 +6,18 @@
 
 struct check_style {
     bool colour;
-    bool by_file; /* a row for each file, and not for each package */
+    bool by_file; /* There is a row for each file, and not for each package. */
 };
 
+/* check_text.c defines these two. check_answers adds a line for each GPU with its answer. */
 void check_text(struct text *out, const struct check *check, struct check_style style);
-void check_json(struct text *out, const struct check *check, struct check_style style);
-
-/* A line for each GPU that says whether it all runs there. */
 void check_answers(struct text *out, const struct check *check);
 
-/* For the CI formats: an entry for each file and GPU. */
-void check_sheet(const struct check *check, struct ci_report *ret);
+/* check_json.c defines this. */
+void check_json(struct text *out, const struct check *check);
 
-/* What a row's verdict rests on, as one inert line without its end; nothing for a plain "ok". */
+/* check_ci.c defines this. The report has an entry for each file and GPU. */
+void check_ci_report(const struct check *check, struct ci_report *ret);
+
+/* check_remark.c defines this. It adds what a verdict rests on, or nothing for a plain "ok". */
 void check_row_remark(struct text *out, const struct check_row *row);
-
-/* "GeForce RTX 3090 (sm_86)", or "sm_86". */
-void describe_device(struct text *out, const struct device *device);

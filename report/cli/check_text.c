@@ -2,19 +2,19 @@
 #include "report/cli/check_output.h"
 #include "report/diagnosis_text.h"
 #include "report/image_text.h"
+#include "report/installation_text.h"
 #include "report/kernel_name.h"
-#include "report/remedy_text.h"
 
 enum {
     OTHERS_SHOWN = 5,
     KERNELS_SHOWN = 10,
     SPECIALISED_SHOWN = 3,
     WIDEST_LABEL = 60,
-    CELL_WIDTH = 13, /* "likely fail" and a gap */
+    CELL_WIDTH = 13, /* It fits "likely fail" and a gap. */
 };
 
-/* A package, or a file that stands alone. Each file is its row for the first device. */
-struct group {
+/* A group is a package, or a file that stands alone. A file is given by the first of its rows. */
+struct file_group {
     struct text label;
     const struct check_row **files;
     size_t count;
@@ -22,12 +22,12 @@ struct group {
     UT_hash_handle hh;
 };
 
-struct page {
+struct check_page {
     struct text *out;
     const struct check *check;
     struct check_style style;
     size_t devices;
-    struct group *groups;
+    struct file_group *groups;
     bool starred;
 };
 
@@ -39,7 +39,7 @@ static unsigned rank_of(const struct check_row *row)
            (kind <= VERDICT_SPECIALISED && row->verdict.needs_jit);
 }
 
-static void add_to_group(struct page *page, const struct check_row *file)
+static void add_to_group(struct check_page *page, const struct check_row *file)
 {
     const struct input_file *input_file = file->file;
     struct text label = {0};
@@ -47,12 +47,12 @@ static void add_to_group(struct page *page, const struct check_row *file)
         describe_package(&label, input_file->package);
     else
         text_add_safe(&label, input_file->path);
-    struct group *group;
+    struct file_group *group;
     HASH_FIND(hh, page->groups, text_string(&label), label.length, group);
     if (group) {
         text_deinit(&label);
     } else {
-        group = NEW_OR_EXIT(struct group);
+        group = NEW_OR_EXIT(struct file_group);
         group->label = label;
         HASH_ADD_KEYPTR(hh, page->groups, text_string(&group->label), label.length, group);
     }
@@ -62,7 +62,7 @@ static void add_to_group(struct page *page, const struct check_row *file)
         group->rank = rank_of(&file[i]) > group->rank ? rank_of(&file[i]) : group->rank;
 }
 
-static int failures_first(const struct group *a, const struct group *b)
+static int failures_first(const struct file_group *a, const struct file_group *b)
 {
     bool a_blocks = a->rank >= 4 * VERDICT_UNKNOWN, b_blocks = b->rank >= 4 * VERDICT_UNKNOWN;
     if (a_blocks != b_blocks)
@@ -70,7 +70,7 @@ static int failures_first(const struct group *a, const struct group *b)
     return strcmp(text_string(&a->label), text_string(&b->label));
 }
 
-static const struct check_row *worst_row(const struct group *group, size_t device)
+static const struct check_row *worst_row(const struct file_group *group, size_t device)
 {
     const struct check_row *worst = &group->files[0][device];
     for (size_t i = 1; i < group->count; i++) {
@@ -102,7 +102,7 @@ static void add_kernels(struct text *out, const char *label, const struct file_v
                         size_t limit)
 {
     for (size_t i = 0; i < verdict->kernel_count && i <= limit; i++) {
-        text_printf(out, "  %-8s ", i ? "" : label);
+        begin_row(out, i ? "" : label);
         if (i < limit)
             kernel_name_brief(out, verdict->kernels[i]);
         text_add(out, i < limit ? "\n" : "and more\n");
@@ -110,7 +110,7 @@ static void add_kernels(struct text *out, const char *label, const struct file_v
 }
 
 /* One diagnosis stands for all files of the package that have the same cause. */
-static void add_diagnosis(struct page *page, const struct group *group, size_t device,
+static void add_diagnosis(struct check_page *page, const struct file_group *group, size_t device,
                           enum cause cause)
 {
     const struct check_row *main = NULL;
@@ -136,7 +136,7 @@ static void add_diagnosis(struct page *page, const struct group *group, size_t d
         if (row == main || !check_row_blocks(row) || row->diagnosis.cause != cause ||
             others++ >= OTHERS_SHOWN)
             continue;
-        text_printf(out, "  %-8s ", others == 1 ? "also" : "");
+        begin_row(out, others == 1 ? "also" : "");
         text_add_safe(out, row->file->path);
         text_printf(out, " (%s)\n", cell_of(row));
     }
@@ -145,7 +145,7 @@ static void add_diagnosis(struct page *page, const struct group *group, size_t d
     text_add(out, "\n");
 }
 
-static void add_diagnoses(struct page *page, const struct group *group)
+static void add_diagnoses(struct check_page *page, const struct file_group *group)
 {
     bool damage_told = false;
     for (size_t device = 0; device < page->devices; device++) {
@@ -158,7 +158,7 @@ static void add_diagnoses(struct page *page, const struct group *group)
     }
 }
 
-static void add_cell(struct page *page, const struct check_row *row, bool last)
+static void add_cell(struct check_page *page, const struct check_row *row, bool last)
 {
     const char *colour = row->warning_reason     ? "\033[33m"
                          : check_row_blocks(row) ? "\033[1;31m"
@@ -169,8 +169,8 @@ static void add_cell(struct page *page, const struct check_row *row, bool last)
                 page->style.colour ? "\033[0m" : "", last ? 0 : CELL_WIDTH - (int)strlen(cell), "");
 }
 
-/* With one GPU there is room to say why. */
-static void add_list_row(struct page *page, const struct group *group)
+/* With a single GPU, the output is a list, which has room for the reason. */
+static void add_list_row(struct check_page *page, const struct file_group *group)
 {
     const struct check_row *row = worst_row(group, 0);
     struct text *out = page->out, remark = {0};
@@ -187,23 +187,23 @@ static void add_list_row(struct page *page, const struct group *group)
         add_kernels(out, "without", &row->verdict, SPECIALISED_SHOWN);
 }
 
-static void add_table(struct page *page)
+static void add_table(struct check_page *page)
 {
     struct text *out = page->out, name = {0};
     int width = (int)strlen("package or file");
-    for (const struct group *group = page->groups; group; group = group->hh.next) {
+    for (const struct file_group *group = page->groups; group; group = group->hh.next) {
         if (group->label.length <= WIDEST_LABEL && (int)group->label.length > width)
             width = (int)group->label.length;
     }
     text_printf(out, "%-*s  ", width, "package or file");
     for (size_t i = 0; i < page->devices; i++) {
         text_clear(&name);
-        text_printf(&name, "sm_%u", page->check->request.devices[i].arch);
+        text_printf(&name, "sm_%u", page->check->devices[i].arch);
         text_printf(out, "%-*s", i + 1 < page->devices ? CELL_WIDTH : 0, text_string(&name));
     }
     text_deinit(&name);
     text_add(out, "\n");
-    for (const struct group *group = page->groups; group; group = group->hh.next) {
+    for (const struct file_group *group = page->groups; group; group = group->hh.next) {
         bool own_line = group->label.length > WIDEST_LABEL;
         if (own_line)
             text_printf(out, "%s\n", text_string(&group->label));
@@ -214,7 +214,7 @@ static void add_table(struct page *page)
     }
 }
 
-static void add_notes(struct page *page, const struct check_row *file)
+static void add_notes(struct check_page *page, const struct check_row *file)
 {
     size_t told = 0;
     const struct check_row *first = NULL;
@@ -239,59 +239,59 @@ static void add_notes(struct page *page, const struct check_row *file)
     text_add(page->out, "\n");
 }
 
-static void add_answer(struct page *page, size_t device)
+static void add_answer(struct check_page *page, size_t device)
 {
     const struct check *check = page->check;
-    size_t files = 0, failing = 0, untold = 0, excused = 0;
+    size_t files = 0, failing = 0, unknown = 0, warnings = 0;
     for (size_t i = device; i < check->row_count; i += page->devices) {
         const struct check_row *row = &check->rows[i];
         files += row->verdict.kind != VERDICT_NO_CODE;
-        excused += row->warning_reason != NULL;
+        warnings += row->warning_reason != NULL;
         if (check_row_blocks(row))
-            ++*(verdict_fails(row->verdict.kind) ? &failing : &untold);
+            ++*(verdict_fails(row->verdict.kind) ? &failing : &unknown);
     }
     struct text *out = page->out;
-    const struct device *gpu = &check->request.devices[device];
-    text_add(out, failing ? "will not run on " : untold ? "cannot tell for " : "runs on ");
+    const struct device *gpu = &check->devices[device];
+    text_add(out, failing ? "will not run on " : unknown ? "cannot tell for " : "runs on ");
     describe_device(out, gpu);
     if (gpu->driver) {
         text_add(out, " with a driver for CUDA ");
         describe_version(out, gpu->driver);
     }
-    text_printf(out, ": %zu of %zu %s", files - failing - untold - excused, files,
+    text_printf(out, ": %zu of %zu %s", files - failing - unknown - warnings, files,
                 files == 1 ? "file passes" : "files pass");
     if (failing)
         text_printf(out, ", %zu %s", failing, failing == 1 ? "fails" : "fail");
-    if (untold)
-        text_printf(out, ", %zu could not be judged", untold);
-    if (excused)
-        text_printf(out, ", %zu with a warning", excused);
+    if (unknown)
+        text_printf(out, ", %zu could not be judged", unknown);
+    if (warnings)
+        text_printf(out, ", %zu with a warning", warnings);
     text_add(out, "\n");
 }
 
 void check_answers(struct text *out, const struct check *check)
 {
-    struct page page = {.out = out, .check = check, .devices = check->request.device_count};
+    struct check_page page = {.out = out, .check = check, .devices = check->device_count};
     for (size_t i = 0; i < page.devices; i++)
         add_answer(&page, i);
-    if (!check->request.devices[0].driver)
+    if (!check->devices[0].driver)
         text_add(out, "The driver's version was not considered: give it with --driver.\n");
 }
 
-static void destroy_group(struct group *group)
+static void destroy_group(struct file_group *group)
 {
     text_deinit(&group->label);
     free((void *)group->files);
     free(group);
 }
 
-static void add_groups(struct page *page)
+static void add_groups(struct check_page *page)
 {
     const struct check *check = page->check;
     HASH_SORT(page->groups, failures_first);
-    for (const struct group *group = page->groups; group; group = group->hh.next)
+    for (const struct file_group *group = page->groups; group; group = group->hh.next)
         add_diagnoses(page, group);
-    for (const struct group *group = page->groups; group && page->devices == 1;
+    for (const struct file_group *group = page->groups; group && page->devices == 1;
          group = group->hh.next)
         add_list_row(page, group);
     if (page->devices > 1)
@@ -306,7 +306,7 @@ static void add_groups(struct page *page)
 
 void check_text(struct text *out, const struct check *check, struct check_style style)
 {
-    struct page page = {out, check, style, check->request.device_count, NULL, false};
+    struct check_page page = {out, check, style, check->device_count, NULL, false};
     for (size_t i = 0; i < check->row_count; i += page.devices) {
         if (check->rows[i].file->result || check->rows[i].file->error)
             add_to_group(&page, &check->rows[i]);

@@ -2,7 +2,7 @@
 
 #include "base/cli/alloc.h"
 
-/* What a character becomes; a list ends with a zero. */
+/* An escape gives the spelling of one character. A list of them ends with a zero. */
 struct escape {
     char character;
     const char *spelling;
@@ -45,12 +45,6 @@ bool ci_report_failed(const struct ci_report *report)
         failed |= e->code.failed || e->subject.failed || e->summary.failed || e->details.failed;
     }
     return failed;
-}
-
-const char *level_name(enum level level)
-{
-    static const char names[LEVEL_COUNT][8] = {"ok", "warning", "unknown", "error"};
-    return names[level];
 }
 
 /* Adds `lead` as it is, and then `text` escaped. */
@@ -113,7 +107,7 @@ void ci_report_junit(struct text *out, const struct ci_report *report)
     text_add(out, "</system-out>\n  </testsuite>\n</testsuites>\n");
 }
 
-/* Every line is a command of ours, so none can be taken for another. */
+/* Line breaks are escaped, so that a file's name cannot start a workflow command of its own. */
 void ci_report_github(struct text *out, const struct ci_report *report)
 {
     for (size_t i = 0; i < report->count; i++) {
@@ -131,7 +125,10 @@ void ci_report_github(struct text *out, const struct ci_report *report)
     text_add(out, "\n");
 }
 
-/* More backticks than `text` has in a row. Inside code, nothing is markup, a link or a mention. */
+/*
+ * Adds more backticks than `text` has in a row, so that all of it is code. Inside code, nothing is
+ * markup, a link or a mention.
+ */
 static void add_fence(struct text *out, const struct text *text, size_t least)
 {
     for (const char *at = text_string(text); (at = strchr(at, '`')); at += strspn(at, "`")) {

@@ -1,18 +1,11 @@
 /*
- * A result in words, ready for any of the CI formats. Every text in it is inert already (see
- * text_add_safe), so a format only has to escape its own markup.
+ * A result that is ready for any of the CI formats. All text in it has been through text_add_safe,
+ * so a format only has to escape its own markup.
  */
 #pragma once
 
 #include "base/text.h"
-
-enum level {
-    LEVEL_PASS,
-    LEVEL_WARNING,
-    LEVEL_UNKNOWN,
-    LEVEL_FAILURE,
-    LEVEL_COUNT,
-};
+#include "policy/cli/level.h"
 
 struct ci_entry {
     enum level level;
@@ -31,14 +24,11 @@ struct ci_report {
 
 void ci_report_deinit(struct ci_report *report);
 
-/* Valid until the next is added. */
+/* The entry that is returned stays valid until the next one is added. */
 struct ci_entry *ci_report_add(struct ci_report *report, enum level level, const char *code);
 
 /* Whether memory ran out for any of its texts. */
 bool ci_report_failed(const struct ci_report *report);
-
-/* "ok", "warning", "unknown" or "error". */
-const char *level_name(enum level level);
 
 void ci_report_text(struct text *out, const struct ci_report *report);
 void ci_report_junit(struct text *out, const struct ci_report *report);

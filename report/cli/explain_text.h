@@ -1,12 +1,10 @@
-/* Each cause at length, for `kimg explain`. */
+/* The output of `kimg explain`. */
 #pragma once
 
-#include "policy/tables/causes.h"
+#include "base/text.h"
+#include "policy/cli/symptom.h"
 
-/* The title is part of a line; the others are whole lines. */
-struct explanation {
-    const char *title, *meaning, *helps, *futile;
-};
+void explain_symptom(struct text *out, const struct symptom *symptom);
 
-/* Not for CAUSE_NONE. */
-const struct explanation *explanation_of(enum cause cause);
+/* Lists every cause with its title. */
+void explain_all(struct text *out);

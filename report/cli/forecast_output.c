@@ -1,22 +1,21 @@
 #include "report/cli/forecast_output.h"
 
 #include "base/json.h"
-#include "report/cli/check_output.h"
 #include "report/image_text.h"
 #include "report/rescue_text.h"
 
-#define OBSTACLES_SHOWN 5
+#define LOSSES_SHOWN 5
 
 static void add_reason(struct text *out, const struct loss_count *loss)
 {
-    struct rescue_result refused = {.plan.refusal = loss->refusal, .obstacle = loss->obstacle};
+    struct rescue_result refused = {.plan.refusal = loss->refusal, .reason = loss->reason};
     if (loss->refusal)
         describe_refusal(out, &refused, NULL);
     else
-        describe_loss(out, &loss->obstacle);
+        describe_loss(out, &loss->reason);
 }
 
-/* Rounded down, so that 100% means all. */
+/* The share is rounded down, so that 100% means all. */
 static void add_share(struct text *out, size_t part, size_t whole)
 {
     size_t thousandths = 1000 * part / whole;
@@ -24,8 +23,7 @@ static void add_share(struct text *out, size_t part, size_t whole)
                 thousandths % 10);
 }
 
-static void add_forecast(struct text *out, const struct check_row *row,
-                         const struct forecaster *forecaster)
+static void add_forecast(struct text *out, const struct check_row *row)
 {
     const struct forecast *forecast = row->forecast;
     text_add(out, "\nKIMG_POLICY=jit for ");
@@ -39,7 +37,7 @@ static void add_forecast(struct text *out, const struct check_row *row,
         add_share(out, forecast->saved_if_allowed, forecast->kernels);
     }
     text_add(out, "\n");
-    for (size_t i = 0; i < forecast->loss_count && i < OBSTACLES_SHOWN; i++) {
+    for (size_t i = 0; i < forecast->loss_count && i < LOSSES_SHOWN; i++) {
         text_printf(out, "  %6zu  ", forecast->losses[i].kernels);
         add_reason(out, &forecast->losses[i]);
         text_add(out, "\n");
@@ -49,9 +47,9 @@ static void add_forecast(struct text *out, const struct check_row *row,
                     "  not checked: whether the PTX compiles, since no ptxas for sm_%u was found "
                     "(name one in KIMG_JIT_PTXAS)\n",
                     row->device->arch);
-    } else if (forecaster->ptxas.path && forecast->saved_if_allowed) {
+    } else if (forecast->ptxas_version && forecast->saved_if_allowed) {
         text_add(out, "  ptxas ");
-        describe_version(out, forecaster->ptxas.version);
+        describe_version(out, forecast->ptxas_version);
         text_add(out, " accepts their text; that does not show that they compute correctly\n");
     }
 }
@@ -60,8 +58,7 @@ void forecasts_text(struct text *out, const struct check *check)
 {
     for (const struct check_row *row = check->rows; row < check->rows + check->row_count; row++) {
         if (row->forecast)
-            add_forecast(out, row,
-                         &check->request.forecasters[row->device - check->request.devices]);
+            add_forecast(out, row);
     }
 }
 

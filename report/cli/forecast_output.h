@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "policy/cli/check.h"
 
-/* A paragraph for each row that has a forecast. */
+/* Adds a paragraph for each row that has a forecast. */
 void forecasts_text(struct text *out, const struct check *check);
 
-/* "rescue": {"kernels", "saved", "saved_if_allowed", "checked", "obstacles"} */
+/* Adds "rescue": {"kernels", "saved", "saved_if_allowed", "checked", "obstacles"} */
 void json_put_forecast(struct text *out, const struct forecast *forecast);

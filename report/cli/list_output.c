@@ -2,8 +2,8 @@
 
 #include "report/diagnosis_json.h"
 #include "report/image_text.h"
+#include "report/installation_text.h"
 #include "report/kernel_name.h"
-#include "report/remedy_text.h"
 
 static void sort(const struct target_counts *counts)
 {
@@ -34,11 +34,9 @@ static void add_section(struct text *out, const struct listed_section *section)
     text_add(out, "\n");
 }
 
-void listing_text(struct text *out, const struct input_file *file)
+static void add_file(struct text *out, const struct input_file *file)
 {
     const struct listing *listing = file->result;
-    if (!listing)
-        return;
     text_add_safe(out, file->path);
     if (file->package) {
         text_add(out, ", from ");
@@ -64,7 +62,7 @@ void listing_text(struct text *out, const struct input_file *file)
                     listing->unreadable_images);
 }
 
-static void put_tally(struct text *out, const struct target_counts *counts, bool counted)
+static void put_targets(struct text *out, const struct target_counts *counts, bool counted)
 {
     struct text target = {0};
     sort(counts);
@@ -92,7 +90,7 @@ static void put_sections(struct text *out, const struct listing *listing)
         json_put_bool(out, "zstd_frames", section->in_frames);
         json_put_bool(out, "already_linked", section->already_linked);
         json_put_number(out, "units", (long long)section->units);
-        put_tally(out, &section->images, true);
+        put_targets(out, &section->images, true);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -107,7 +105,7 @@ static void put_kernels(struct text *out, const struct listing *listing)
         kernel_name(&name, kernel->symbol);
         json_put_text(out, "name", &name);
         json_put_string(out, "symbol", kernel->symbol);
-        put_tally(out, &kernel->images, false);
+        put_targets(out, &kernel->images, false);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -115,7 +113,7 @@ static void put_kernels(struct text *out, const struct listing *listing)
     text_deinit(&name);
 }
 
-void listing_json(struct text *out, const struct input_file *file, bool with_kernels)
+static void put_file(struct text *out, const struct input_file *file, bool with_kernels)
 {
     static const struct listing nothing;
     const struct listing *listing = file->result ? file->result : &nothing;
@@ -123,9 +121,29 @@ void listing_json(struct text *out, const struct input_file *file, bool with_ker
     json_put_string(out, "file", file->path);
     json_put_package(out, file->package);
     json_put_string(out, "error", file->why);
-    put_tally(out, &listing->images, true);
+    put_targets(out, &listing->images, true);
     put_sections(out, listing);
     if (with_kernels)
         put_kernels(out, listing);
     json_close(out, '}');
+}
+
+void list_text(struct text *out, const struct input_file *files)
+{
+    for (const struct input_file *file = files; file; file = file->next) {
+        if (file->result)
+            add_file(out, file);
+    }
+}
+
+void list_json(struct text *out, const struct input_file *files, bool with_kernels)
+{
+    json_open(out, NULL, '{');
+    json_put_number(out, "schema", JSON_SCHEMA);
+    json_open(out, "files", '[');
+    for (const struct input_file *file = files; file; file = file->next) {
+        if (file->result || file->error)
+            put_file(out, file, with_kernels);
+    }
+    text_add(out, "]}\n");
 }

@@ -1,10 +1,8 @@
-/* The result of `kimg list`, one file at a time. Each finding's result is a listing or NULL. */
+/* The output of `kimg list`. The `result` of each file is a `struct listing` or NULL. */
 #pragma once
 
 #include "base/text.h"
 #include "probe/cli/input/listing.h"
 
-void listing_text(struct text *out, const struct input_file *file);
-
-/* One element of "files". */
-void listing_json(struct text *out, const struct input_file *file, bool with_kernels);
+void list_text(struct text *out, const struct input_file *files);
+void list_json(struct text *out, const struct input_file *files, bool with_kernels);

@@ -1,15 +1,13 @@
 #include "base/cli/alloc.h"
-#include "policy/cli/merge.h"
-#include "report/cli/check_output.h"
+#include "report/cli/merge_output.h"
 #include "report/image_text.h"
 #include "report/kernel_name.h"
 
-/* The JSON format has them all. */
+/* These limits do not apply to the JSON format. */
 enum {
     HOSTS_SHOWN = 16,
     KERNELS_SHOWN = 5,
     CASES_SHOWN = 4,
-    LOG_LINES_SHOWN = 12,
 };
 
 static void add_known(struct text *out, const char *before, const char *value)
@@ -20,27 +18,7 @@ static void add_known(struct text *out, const char *before, const char *value)
     }
 }
 
-static void add_row(struct text *out, const char *label, const char *value)
-{
-    if (value) {
-        begin_row(out, label);
-        text_add_safe(out, value);
-        text_add(out, "\n");
-    }
-}
-
-static void add_log(struct text *out, const char *label, const char *log)
-{
-    char *copy = or_exit(strdup(log ? log : "")), *rest = NULL;
-    char *line = strtok_r(copy, "\n", &rest);
-    for (size_t shown = 0; line && shown <= LOG_LINES_SHOWN; shown++) {
-        add_row(out, label, shown < LOG_LINES_SHOWN ? line : "...");
-        line = strtok_r(NULL, "\n", &rest);
-    }
-    free(copy);
-}
-
-/* "0-3,7" */
+/* Adds the ranks as ranges, such as "0-3,7". */
 static void add_ranks(struct text *out, const char *label, json_t *set)
 {
     size_t count = json_object_size(set);
@@ -59,7 +37,7 @@ static void add_ranks(struct text *out, const char *label, json_t *set)
     free(ranks);
 }
 
-static void add_reach(struct text *out, const struct merged *entry)
+static void add_hosts_and_ranks(struct text *out, const struct merge_entry *entry)
 {
     size_t shown = 0, processes = json_object_size(entry->processes);
     begin_row(out, "hosts");
@@ -89,7 +67,7 @@ static void add_kernels(struct text *out, json_t *kernels)
     }
 }
 
-static void add_file(struct text *out, const struct merged *entry, const json_t *line)
+static void add_file(struct text *out, const struct merge_entry *entry, const json_t *line)
 {
     if (!entry->file)
         return;
@@ -125,9 +103,9 @@ static void add_evidence(struct text *out, const json_t *line)
         add_known(out, i ? " " : "", report_string(json_array_get(images, i), "target", NULL));
     }
     text_add(out, json_array_size(images) ? "\n" : "");
-    add_log(out, "driver", report_string(line, "driver_log", NULL));
-    add_log(out, "compiler", report_string(line, "jit_log", NULL));
-    add_log(out, "rescue", report_string(line, "rescue_note", NULL));
+    add_log_rows(out, "driver", "driver", report_string(line, "driver_log", NULL));
+    add_log_rows(out, "compiler", "compiler", report_string(line, "jit_log", NULL));
+    add_log_rows(out, "rescue", "rescue", report_string(line, "rescue_note", NULL));
 }
 
 static void add_remedies(struct text *out, const json_t *line)
@@ -155,12 +133,12 @@ static void add_cases(struct text *out, json_t *cases)
     }
 }
 
-static void add_entry(struct ci_report *report, const struct merged *merged)
+static void add_entry(struct ci_report *report, const struct merge_entry *merged)
 {
     const json_t *first = json_object_iter_value(json_object_iter(merged->cases));
     struct ci_entry *entry = ci_report_add(report, merged->level, merged->cause);
     text_add_safe(&entry->subject, merged->file ? merged->file : "the installation");
-    /* JUnit readers keep one test case of a name. */
+    /* Subjects must differ, because JUnit readers keep only one test case of each name. */
     for (size_t i = 0; i + 1 < report->count; i++) {
         if (strcmp(text_string(&report->entries[i].subject), text_string(&entry->subject)) == 0)
             text_printf(&entry->subject, " (%s)", text_string(&entry->code));
@@ -170,12 +148,13 @@ static void add_entry(struct ci_report *report, const struct merged *merged)
     text_printf(out, "%s[%s]: %s\n", merged->rescued ? "rescued" : level_name(merged->level),
                 text_string(&entry->code), text_string(&entry->summary));
     add_file(out, merged, first);
-    add_reach(out, merged);
+    add_hosts_and_ranks(out, merged);
     add_kernels(out, merged->kernels);
     add_cases(out, merged->cases);
 }
 
-static void add_tally(struct ci_report *report, const struct device_counts *counted, bool doubtful)
+static void add_device_counts(struct ci_report *report, const struct device_counts *counted,
+                              bool doubtful)
 {
     const size_t *counts = counted->counts;
     size_t failing = counts[LEVEL_FAILURE], unknown = counts[LEVEL_UNKNOWN];
@@ -220,7 +199,7 @@ void merge_ci_report(const struct merge *merge, struct ci_report *ret)
         text_printf(&entry->details, "cannot tell: %s\n", doubt);
     }
     for (size_t i = 0; i < merge->device_count; i++)
-        add_tally(ret, &merge->devices[i], doubt);
+        add_device_counts(ret, &merge->devices[i], doubt);
     if (!merge->device_count)
         add_counts(&ret->conclusion, merge);
     else if (!merge->devices[0].device.driver)

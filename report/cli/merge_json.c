@@ -1,8 +1,8 @@
 #include "base/cli/alloc.h"
-#include "policy/cli/merge.h"
+#include "report/cli/merge_output.h"
 #include "report/diagnosis_json.h"
 
-/* Through our own writer, which unlike jansson's escapes all that a terminal would act on. */
+/* Values go through base/json.h, which unlike jansson escapes all that a terminal would act on. */
 static void put_value(struct text *out, const char *key, json_t *value)
 {
     if (json_is_object(value)) {
@@ -42,7 +42,7 @@ static void put_ranks(struct text *out, const char *key, json_t *set)
     free(ranks);
 }
 
-static void put_entry(struct text *out, const struct merged *entry)
+static void put_entry(struct text *out, const struct merge_entry *entry)
 {
     json_open(out, NULL, '{');
     json_put_string(out, "level", level_name(entry->level));
@@ -62,7 +62,7 @@ static void put_entry(struct text *out, const struct merged *entry)
     json_close(out, '}');
 }
 
-static void put_tally(struct text *out, const struct device_counts *counted)
+static void put_device_counts(struct text *out, const struct device_counts *counted)
 {
     json_open(out, NULL, '{');
     json_put_device(out, &counted->device);
@@ -86,8 +86,32 @@ void merge_json(struct text *out, const struct merge *merge)
     json_close(out, ']');
     json_open(out, "devices", '[');
     for (size_t i = 0; i < merge->device_count; i++)
-        put_tally(out, &merge->devices[i]);
+        put_device_counts(out, &merge->devices[i]);
     json_close(out, ']');
     json_close(out, '}');
     text_add(out, "\n");
+}
+
+static void put_doubt(struct text *out, const struct replay *replay)
+{
+    const struct diagnosis *d = &replay->diagnosis;
+    json_put_string(out, "cause", "not-judged");
+    json_put_string(out, "summary", replay->doubt);
+    json_put_device(out, d->device);
+    json_put_kernel(out, d->kernel);
+    json_put_string(out, "file", d->file);
+    json_put_bool(out, "in_memory", d->in_memory);
+    json_put_images(out, d->unit, d->device);
+}
+
+void replay_json(struct text *out, const struct replay *replay)
+{
+    json_open(out, NULL, '{');
+    if (replay->doubt) {
+        put_doubt(out, replay);
+    } else if (replay->diagnosis.cause != CAUSE_NONE) {
+        json_put_bool(out, "fatal", true);
+        json_put_diagnosis(out, &replay->diagnosis);
+    }
+    json_close(out, '}');
 }

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #ifndef KIMG_NVIDIA_HEADERS
-/* Three 32-bit numbers, passed as two words. Declared as such, they stay in their registers. */
+/* The ABI passes these three 32-bit numbers as two words, and this form keeps them in registers. */
 typedef struct {
     uint64_t x_and_y, z;
 } dim3, uint3;
@@ -17,26 +17,26 @@ typedef uint64_t cuuint64_t;
 typedef unsigned long long CUdeviceptr;
 typedef int CUdevice;
 
-/* Enumerations, which are passed as ints. */
+/* These are enumerations, which are passed as ints. */
 typedef int CUresult, CUjit_option, CUjitInputType, CUlibraryOption, CUfunction_attribute,
     CUfunc_cache, CUdriverProcAddressQueryResult;
 typedef int cudaError_t, cudaMemcpyKind, cudaFuncAttribute, cudaFuncCache, cudaJitOption,
     cudaLibraryOption, cudaDriverEntryPointQueryResult;
 
-/* Handles. */
+/* These are handles. */
 typedef void *CUmodule, *CUlibrary, *CUfunction, *CUkernel, *CUstream, *CUlinkState, *CUgraph,
     *CUgraphNode, *CUgraphExec, *CUoccupancyB2DSize;
 typedef void *cudaStream_t, *cudaEvent_t, *cudaLibrary_t, *cudaKernel_t, *cudaFunction_t,
     *cudaGraph_t, *cudaGraphNode_t, *cudaGraphExec_t;
 
-/* Structures that are only pointed to. */
+/* These are structures that the entry points only take pointers to. */
 typedef void CUlaunchConfig, CUDA_LAUNCH_PARAMS, CUDA_KERNEL_NODE_PARAMS_v1,
     CUDA_KERNEL_NODE_PARAMS_v2, CUgraphNodeParams, CUgraphEdgeData;
 typedef void cudaLaunchConfig_t, cudaLaunchParams, cudaKernelNodeParams, cudaGraphNodeParams,
     cudaGraphEdgeData, cudaFuncAttributes, textureReference, surfaceReference;
 #endif
 
-/* What the shim relies on inside those structures and enumerations. */
+/* These are the offsets and values inside those types that the shim relies on. */
 enum {
     NODE_FUNCTION_OFFSET = 0, /* in every kernel node and launch parameter structure */
     NODE_KERNEL_OFFSET = 56,  /* CUDA_KERNEL_NODE_PARAMS_v2.kern, used if the function is NULL */

@@ -1,4 +1,4 @@
-/* The rows of entries.def as data, and the wrappers that stand for looked-up pointers. */
+/* The CUDA entry points that the shim wraps, as data. entries.def has a row for each. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,30 +13,52 @@ enum entry {
 #define IS_RUNTIME_RUNTIME true
 #define IS_RUNTIME_DRIVER false
 
-/* One intercepted call. */
+/* One call of an entry point. `real` is the function that the program would have reached. */
 struct call {
     enum entry entry;
     void *real;
     const void *caller; /* the return address */
 };
 
-const char *entry_name(enum entry entry);
-bool entry_is_runtime(enum entry entry);
+/* These are the newest CUDA headers that the rows have been checked against. */
+#define NEWEST_KNOWN_VERSION 13020
 
-/* The row for an exported symbol, by its whole name; ENTRY_COUNT if there is none. */
+extern const struct entry_row {
+    char name[56];
+    unsigned short since, until;
+    bool runtime;
+} entry_rows[ENTRY_COUNT];
+
+static inline const char *entry_name(enum entry entry)
+{
+    return entry_rows[entry].name;
+}
+
+static inline bool entry_is_runtime(enum entry entry)
+{
+    return entry_rows[entry].runtime;
+}
+
+/* Returns the row with exactly this name, or ENTRY_COUNT. */
 enum entry entry_of_symbol(const char *symbol);
 
-/* The row for what cuGetProcAddress gave as `real`; ENTRY_COUNT if its signature is not known. */
-enum entry entry_of_procedure(const char *name, unsigned version, const void *real);
+/* This stands for the kernel of a call that names none, such as the launch of a graph. */
+#define KERNEL_UNNAMED ((const void *)-1)
 
-/* How many different functions one row can stand for at a time. */
-#define SLOT_COUNT 6
+enum symbol_kind {
+    SYMBOL_KERNEL,
+    SYMBOL_VARIABLE,
+    SYMBOL_OTHER, /* a managed variable, a texture or a surface */
+};
 
-/* What each slot's wrapper calls. */
-extern void *entry_slots[ENTRY_COUNT][SLOT_COUNT];
-
-/* The wrapper of a slot. Defined with the wrappers. */
-void *entry_slot_wrapper(enum entry entry, size_t slot);
-
-/* A wrapper that calls `real`; `real` itself if it is one already, or if no slot is free. */
-void *entry_wrap(enum entry entry, void *real);
+/* The arguments of __cudaRegisterFunction, __cudaRegisterVar and the like. */
+struct registered_symbol {
+    enum symbol_kind kind;
+    const void *host; /* the address by which the program refers to it */
+    const char *name;
+    int thread_limit;
+    struct {
+        size_t size;
+        int external, constant, global;
+    } variable;
+};

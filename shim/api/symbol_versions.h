@@ -2,7 +2,7 @@
  * The symbol versions under which entry points are exported: one per runtime release, after one
  * for references that carry no version, as all of the driver's do.
  *
- * All are hidden versions (name@node). The loader binds references to them, each to its own
+ * All are hidden versions (name@version). The loader binds references to them, each to its own
  * wrapper, but dlsym does not see them, so a process without CUDA still looks like one. A runtime
  * that is not listed binds past the shim, and is then seen through the driver alone.
  */

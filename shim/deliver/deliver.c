@@ -1,213 +1,189 @@
 #include "shim/deliver/deliver.h"
 
 #include "base/terminal.h"
-#include "policy/diagnosis/evidence.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
+#include "report/notice_text.h"
+#include "report/report_file.h"
 #include "shim/deliver/python.h"
 #include "shim/deliver/stop.h"
+#include "shim/loader/objects.h"
+#include "shim/process/config.h"
 #include "shim/process/locks.h"
-#include "shim/process/output.h"
-#include "shim/process/settings.h"
-#include "shim/track/cuda.h"
+#include "shim/process/memo.h"
+#include "shim/process/stderr.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-/* One cause in one file, kept in words in case it turns fatal after its image is gone. */
-struct finding {
-    struct finding *next;
+/*
+ * What has been said about one cause in one file. Its output is kept, because the failure may turn
+ * fatal after its image is gone. LOCK_SLOW guards it.
+ */
+struct delivered {
     enum cause cause;
-    struct text error, json_members;
+    struct text error; /* what is still to be printed if it turns fatal */
+    struct text json_members;
     bool shown_whole, reported_fatal;
-    pid_t process;
-    char file[];
 };
 
-struct verdict {
-    enum action action;
-    bool fatal;
-};
-
-/* What one delivery writes. */
-struct message {
-    struct text words, lines;
-    char *script; /* asked for once, since each time may be a wait for the GIL */
+/* One delivery collects its output here, and writes it in one go. */
+struct delivery {
+    struct response response;
+    struct text text, lines;
+    char *script; /* It is asked for only once, since each time may mean a wait for the GIL. */
     bool script_is_known;
 };
 
-static struct finding *findings;
-static THREAD_LOCAL struct finding *last_recoverable;
+static THREAD_LOCAL struct delivered *last_recoverable;
 
-/* Any cause if `cause` is CAUSE_NONE. A forked child has its own report, so it starts afresh. */
-static struct finding *find(enum cause cause, const char *file)
+static struct memo_key key_of(const struct diagnosis *d)
 {
-    pid_t process = getpid();
-    struct finding *finding = findings;
-    while (finding && ((cause != CAUSE_NONE && finding->cause != cause) ||
-                       finding->process != process || strcmp(finding->file, file) != 0))
-        finding = finding->next;
-    return finding;
+    return (struct memo_key){MEMO_DELIVERED, d->file ? d->file : "", d->cause};
 }
 
-bool outcome_knows(const struct diagnosis *d)
+bool deliver_has_seen(const struct diagnosis *d)
 {
-    return find(d->cause, d->file ? d->file : "") != NULL;
+    return memo_find(key_of(d)) != NULL;
 }
 
-static void add_error(struct text *words, const struct finding *finding)
+static void add_error(struct delivery *delivery, const struct delivered *delivered)
 {
-    text_add(words, text_string(&finding->error));
-    words->failed |= finding->error.failed;
+    text_add(&delivery->text, text_string(&delivered->error));
+    delivery->text.failed |= delivered->error.failed;
 }
 
-static struct finding *add_finding(enum cause cause, const char *file)
+static void add_report_line(struct delivery *delivery, struct delivered *delivered)
 {
-    struct finding *finding = calloc(1, sizeof *finding + strlen(file) + 1);
-    if (finding) {
-        *finding = (struct finding){.next = findings, .cause = cause, .process = getpid()};
-        memcpy(finding->file, file, strlen(file) + 1);
-        __atomic_store_n(&findings, finding, __ATOMIC_RELEASE);
-    }
-    return finding;
+    struct response response = delivery->response;
+    report_line_diagnosis(&delivery->lines, response.fatal,
+                          response.action == ACTION_ABORT ? "abort" : "report",
+                          &delivered->json_members);
+    delivered->reported_fatal |= response.fatal;
 }
 
-static void add_report_line(struct text *lines, struct finding *finding, struct verdict verdict)
+/* These facts are slow to read and never affect the cause, so they wait until there is output. */
+static void add_details(struct delivery *delivery, struct diagnosis *d,
+                        struct file_context *context)
 {
-    report_line_begin(lines, "diagnosis");
-    json_put_bool(lines, "fatal", verdict.fatal);
-    json_put_string(lines, "action", verdict.action == ACTION_ABORT ? "abort" : "report");
-    text_printf(lines, ",%s", text_string(&finding->json_members));
-    report_line_end(lines);
-    lines->failed |= finding->json_members.failed;
-    finding->reported_fatal |= verdict.fatal;
+    if (!delivery->script_is_known)
+        delivery->script = python_script_line();
+    delivery->script_is_known = true;
+    d->script = delivery->script;
+    d->policy_is_jit = settings()->policy == POLICY_JIT;
+    file_context_read(d->file, true, context);
+    diagnosis_add_context(d, context);
+    char *nvrtc = d->in_memory ? object_name_starting("libnvrtc.so") : NULL;
+    d->nvrtc = nvrtc ? library_version(nvrtc) : 0;
+    free(nvrtc);
 }
 
-static void put_in_words(struct message *message, struct finding *finding, struct diagnosis d,
-                         struct verdict verdict, bool show)
+static void add_output(struct delivery *delivery, struct delivered *delivered, struct diagnosis d,
+                       bool show)
 {
-    if (!d.script && !message->script_is_known) {
-        message->script = python_script_line();
-        message->script_is_known = true;
-    }
-    if (!d.script)
-        d.script = message->script;
-    d.policy_is_jit = settings()->policy == POLICY_JIT;
-    struct evidence evidence;
-    evidence_gather(&evidence, &d, driver_path());
-
+    struct file_context context;
+    add_details(delivery, &d, &context);
+    struct response response = delivery->response;
     struct text_style style = {.error = true, .colour = terminal_wants_colour(STDERR_FILENO)};
-    text_deinit(&finding->error);
-    text_deinit(&finding->json_members);
-    /* What is still to be said should it be fatal, now or later. */
-    bool warns_whole = show && verdict.action == ACTION_REPORT && !verdict.fatal;
-    (finding->shown_whole || warns_whole ? diagnosis_recap : diagnosis_text)(&finding->error, &d,
-                                                                             style);
+    text_deinit(&delivered->error);
+    text_deinit(&delivered->json_members);
+    /* Once the full text has been shown as a warning, an error needs only a recap. */
+    if (delivered->shown_whole || (show && response.action == ACTION_REPORT && !response.fatal))
+        diagnosis_recap(&delivered->error, &d, style);
+    else
+        diagnosis_text(&delivered->error, &d, style);
     if (settings()->report_folder)
-        json_put_diagnosis(&finding->json_members, &d);
-    style.error = verdict.fatal || verdict.action == ACTION_ABORT;
-    if (show && verdict.action == ACTION_NOTE) {
-        diagnosis_note(&message->words, &d, style);
-    } else if (style.error) {
-        add_error(&message->words, finding);
-    } else if (show) {
-        diagnosis_text(&message->words, &d, style);
+        json_put_diagnosis(&delivered->json_members, &d);
+
+    style.error = response.fatal || response.action == ACTION_ABORT;
+    if (show && response.action == ACTION_NOTE)
+        diagnosis_note(&delivery->text, &d, style);
+    else if (style.error)
+        add_error(delivery, delivered);
+    else if (show)
+        diagnosis_text(&delivery->text, &d, style);
+    delivered->shown_whole |= response.action != ACTION_NOTE;
+    add_report_line(delivery, delivered);
+}
+
+static void add_diagnosis(struct delivery *delivery, const struct diagnosis *d)
+{
+    struct response response = delivery->response;
+    struct memo_key key = key_of(d);
+    bool new_cause = !memo_find(key);
+    bool new_file = memo_first_time((struct memo_key){MEMO_FILE_MENTIONED, key.name, 0});
+    struct delivered *delivered =
+        memo_add(key, &(struct delivered){.cause = d->cause}, sizeof *delivered);
+    last_recoverable = response.fatal || !d->unit ? NULL : delivered;
+    if (!delivered) {
+        delivery->text.failed = true;
+        return;
     }
-    finding->shown_whole |= verdict.action != ACTION_NOTE;
-    evidence_deinit(&evidence);
+    /* A library gets only one note, whatever the causes. */
+    bool show = response.action == ACTION_NOTE ? new_file : !delivered->shown_whole;
+    if (new_cause || show || (response.fatal && !delivered->reported_fatal))
+        add_output(delivery, delivered, *d, show);
 }
 
-static void add_diagnosis(struct message *message, const struct diagnosis *d,
-                          struct verdict verdict)
+static void write_out(struct delivery *delivery, enum cause cause)
 {
-    const char *file = d->file ? d->file : "";
-    struct finding *finding = find(d->cause, file);
-    /* A library gets one note, whatever the causes. */
-    bool show =
-        verdict.action == ACTION_NOTE ? !find(CAUSE_NONE, file) : !finding || !finding->shown_whole;
-    bool news = !finding || show || (verdict.fatal && !finding->reported_fatal);
-    if (!finding)
-        finding = add_finding(d->cause, file);
-    last_recoverable = verdict.fatal || !d->unit ? NULL : finding;
-    if (!finding) {
-        message->words.failed = true;
-    } else if (news) {
-        put_in_words(message, finding, *d, verdict, show);
-        add_report_line(&message->lines, finding, verdict);
-    }
+    const struct settings *values = settings();
+    struct text *text = &delivery->text;
+    bool stops = delivery->response.action == ACTION_ABORT;
+    if (values->termination_log && text->length && !text->failed &&
+        (delivery->response.fatal || stops))
+        termination_log_write(values->termination_log, text, text);
+    if (values->report_folder && delivery->lines.length)
+        report_file_append(values->report_folder, &delivery->lines, text);
+    if (stops)
+        notice_stopping(text, values->exit_code, cause);
+    /* With no memory to say why, the program is better off with CUDA's own error than with a stop.
+     */
+    if (stops && !text->failed)
+        stop_process(text);
+    stderr_print(text);
+    text_deinit(&delivery->lines);
+    free(delivery->script);
 }
 
-static void send(struct message *message, enum cause cause, struct verdict verdict)
+static void deliver_as(const struct diagnosis *diagnoses, size_t count, struct response response)
 {
-    enum action action = verdict.action;
-    if (message->words.length && (verdict.fatal || action == ACTION_ABORT))
-        output_termination_log(&message->words);
-    if (message->lines.length)
-        output_report(&message->lines, &message->words);
-    if (action == ACTION_ABORT)
-        text_printf(&message->words,
-                    "kimgshim: stopping with status %d (KIMG_POLICY=report lets the program "
-                    "handle the error; more: kimg explain %s)\n",
-                    settings()->exit_code, cause_name(cause));
-    /* With no memory to say why, the program is better off with CUDA's own error. */
-    if (action == ACTION_ABORT && !message->words.failed)
-        stop_process(&message->words);
-    if (message->words.length)
-        output_stderr(&message->words);
-    text_deinit(&message->words);
-    text_deinit(&message->lines);
-    free(message->script);
-}
-
-static void deliver(const struct diagnosis *diagnoses, size_t count, struct verdict verdict)
-{
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     SLOW_LOCKED;
-    struct message message = {0};
+    struct delivery delivery = {.response = response};
     for (size_t i = 0; i < count; i++)
-        add_diagnosis(&message, &diagnoses[i], verdict);
-    if (count)
-        send(&message, diagnoses[0].cause, verdict);
+        add_diagnosis(&delivery, &diagnoses[i]);
+    write_out(&delivery, diagnoses[0].cause);
 }
 
-static struct verdict verdict_for(enum stage stage, enum host_fit host)
+void deliver(const struct diagnosis *diagnoses, size_t count, enum stage stage, enum host_fit host)
 {
-    return (struct verdict){action_for(settings()->policy, stage, host),
-                            failure_is_fatal(stage, host)};
+    deliver_as(diagnoses, count, response_for(settings()->policy, stage, host));
 }
 
-void outcome_deliver(const struct diagnosis *diagnoses, size_t count, enum stage stage,
-                     enum host_fit host)
+void deliver_at_exit(const struct diagnosis *diagnoses, size_t count)
 {
-    deliver(diagnoses, count, verdict_for(stage, host));
+    deliver_as(diagnoses, count, (struct response){ACTION_REPORT, true});
 }
 
-void outcome_deliver_at_exit(const struct diagnosis *diagnoses, size_t count)
+void deliver_escalate(const char *call, int code)
 {
-    deliver(diagnoses, count, (struct verdict){ACTION_REPORT, true});
-}
-
-void outcome_escalate(const char *call, int code)
-{
-    struct finding *finding = last_recoverable;
-    if (!finding)
+    struct delivered *delivered = last_recoverable;
+    if (!delivered)
         return;
     SLOW_LOCKED;
-    if (finding->reported_fatal)
+    if (delivered->reported_fatal)
         return;
-    struct verdict verdict = verdict_for(STAGE_LAUNCH, HOST_UNKNOWN);
-    struct message message = {0};
-    add_error(&message.words, finding);
-    finding->shown_whole = true;
-    text_printf(&message.words,
-                "kimgshim: the program went on to launch the kernel that it did not get: %s "
-                "returned %d\n",
-                call, code);
-    add_report_line(&message.lines, finding, verdict);
-    send(&message, finding->cause, verdict);
+    struct delivery delivery = {.response =
+                                    response_for(settings()->policy, STAGE_LAUNCH, HOST_UNKNOWN)};
+    add_error(&delivery, delivered);
+    delivered->shown_whole = true;
+    notice_launched_anyway(&delivery.text, call, code);
+    add_report_line(&delivery, delivered);
+    write_out(&delivery, delivered->cause);
 }
 
-void outcome_forget_failure(void)
+void deliver_forget_failure(void)
 {
     last_recoverable = NULL;
 }

@@ -1,8 +1,8 @@
 #include "shim/deliver/python.h"
 
 #include "base/text.h"
-#include "shim/loader/objects.h"
-#include "shim/process/locks.h"
+#include "base/threads.h"
+#include "shim/loader/dynamic_symbols.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@
 
 #define GIL_MILLISECONDS 250
 
-/* All in every CPython from 3.5 on. */
+/* Every CPython from 3.5 on has all of these. */
 #define FUNCTIONS(X)                                        \
     X(int, Py_IsInitialized, void)                          \
     X(void *, PyGILState_GetThisThreadState, void)          \
@@ -48,7 +48,7 @@ void python_note_thread(void)
         __atomic_store_n(&main_thread, pthread_self(), __ATOMIC_RELAXED);
 }
 
-/* False also before the interpreter starts and once it has begun to shut down. */
+/* This also returns false before the interpreter starts, and once it has begun to shut down. */
 static bool find_python(struct python *ret)
 {
     const void *inside = symbol_anywhere("Py_IsInitialized");
@@ -63,7 +63,7 @@ static bool find_python(struct python *ret)
     return whole && ret->running_state && ret->Py_IsInitialized();
 }
 
-/* Not PyGILState_Check, which always says yes once there has been a subinterpreter. */
+/* PyGILState_Check would not do, as it always says yes once there has been a subinterpreter. */
 static bool holds_gil(const struct python *py)
 {
     void *own = py->PyGILState_GetThisThreadState();
@@ -119,30 +119,31 @@ static void *frame_of(const struct python *py, void *frames, pthread_t thread)
     return frame;
 }
 
-struct visit {
+struct stack_request {
     struct python py;
     pthread_t thread;
     struct text line;
 };
 
-/* Runs no bytecode and no finaliser: either could take a signal or call CUDA again. */
+/* This must run no bytecode and no finaliser, since either could take a signal or call CUDA again.
+ */
 static void read_script_line(void *context)
 {
-    struct visit *visit = context;
-    const struct python *py = &visit->py;
+    struct stack_request *request = context;
+    const struct python *py = &request->py;
     int gil = py->PyGILState_Ensure();
     bool collecting = py->gc_disable && py->gc_enable && py->gc_disable();
     void *type, *value, *trace;
     py->PyErr_Fetch(&type, &value, &trace);
     void *function = py->PySys_GetObject("_current_frames");
     void *frames = function ? py->PyObject_CallObject(function, NULL) : NULL;
-    void *own = frame_of(py, frames, visit->thread);
+    void *own = frame_of(py, frames, request->thread);
     /* Frameworks launch from threads of their own while the script waits. */
     void *frame = own ? own : frame_of(py, frames, __atomic_load_n(&main_thread, __ATOMIC_RELAXED));
     if (frame)
-        describe_stack(py, frame, &visit->line);
-    if (!own && visit->line.length)
-        text_add(&visit->line, " (where the main thread is)");
+        describe_stack(py, frame, &request->line);
+    if (!own && request->line.length)
+        text_add(&request->line, " (where the main thread is)");
     py->Py_DecRef(frames);
     py->PyErr_Restore(type, value, trace);
     if (collecting)
@@ -162,21 +163,22 @@ static char *relative_to_here(const char *line)
 
 char *python_script_line(void)
 {
-    struct visit *visit = calloc(1, sizeof *visit);
-    if (!visit || !find_python(&visit->py)) {
-        free(visit);
+    struct stack_request *request = calloc(1, sizeof *request);
+    if (!request || !find_python(&request->py)) {
+        free(request);
         return NULL;
     }
-    visit->thread = pthread_self();
+    request->thread = pthread_self();
     /* Waiting for the GIL here could deadlock: its holder may want a lock that the caller has. */
-    if (holds_gil(&visit->py))
-        read_script_line(visit);
-    else if (run_with_deadline(read_script_line, visit, GIL_MILLISECONDS) == RUN_ABANDONED)
+    if (holds_gil(&request->py))
+        read_script_line(request);
+    else if (run_with_deadline(read_script_line, request, GIL_MILLISECONDS) == RUN_ABANDONED)
         return NULL;
-    char *line =
-        visit->line.length && !visit->line.failed ? relative_to_here(visit->line.bytes) : NULL;
-    text_deinit(&visit->line);
-    free(visit);
+    char *line = request->line.length && !request->line.failed
+                     ? relative_to_here(request->line.bytes)
+                     : NULL;
+    text_deinit(&request->line);
+    free(request);
     return line;
 }
 

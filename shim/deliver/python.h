@@ -1,18 +1,18 @@
-/* The CPython that the process may be. Every function does nothing in any other process. */
+/* Talks to CPython if the process runs it. In any other process, these functions do nothing. */
 #pragma once
 
 /* Remembers the calling thread if it is the main one. */
 void python_note_thread(void);
 
 /*
- * "train.py:5 in <module>": the innermost frame outside installed packages. Gives up if another
- * thread keeps the GIL. The caller frees the result, which may be NULL.
+ * Returns the innermost frame outside installed packages, such as "train.py:5 in <module>", for the
+ * caller to free. Returns NULL if there is none, or if another thread keeps the GIL.
  */
 char *python_script_line(void);
 
 /* Gives up the GIL for good, if the calling thread has it. */
 void python_release(void);
 
-/* These wait for the GIL, so they are made for run_with_deadline. */
+/* These wait for the GIL, so they must be called through run_with_deadline. */
 void python_flush_streams(void *unused);
 void python_flush_files(void *unused);

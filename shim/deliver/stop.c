@@ -1,25 +1,29 @@
 #include "shim/deliver/stop.h"
 
+#include "base/threads.h"
 #include "shim/deliver/python.h"
-#include "shim/loader/objects.h"
+#include "shim/loader/dynamic_symbols.h"
+#include "shim/process/config.h"
 #include "shim/process/locks.h"
-#include "shim/process/output.h"
-#include "shim/process/settings.h"
+#include "shim/process/stderr.h"
 #include "shim/track/launch_counts.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-/* With the wait for the script line, 1.65 s if every step blocks. The diagnosis gets the rest. */
+/*
+ * If every step blocks, these and the wait for the script line add up to 1.65 s. That leaves the
+ * rest of the promised two seconds to the diagnosis.
+ */
 enum {
     STREAM_MILLISECONDS = 125,
-    WORDS_MILLISECONDS = 225,
+    MESSAGE_MILLISECONDS = 225,
     FILES_MILLISECONDS = 450,
 };
 
 static pid_t stopping;
 
+/* Blocks a thread until the process ends. It gives up the GIL, which the flushes need. */
 static void park(void)
 {
     python_release();
@@ -38,42 +42,44 @@ static void flush_c(void *unused)
     fflush(NULL);
 }
 
-/* Whoever has held the lock for this long is not in the middle of writing. */
+/* This is safe after flush_c timed out: a thread that holds stdout's lock that long is not writing.
+ */
 static void flush_stdout_unlocked(void *unused)
 {
     (void)unused;
     fflush_unlocked(stdout);
 }
 
-static void print(void *words)
+static void print(void *message)
 {
-    output_stderr(words);
+    stderr_print(message);
 }
 
 static void write_record(void *unused)
 {
     (void)unused;
-    record_write();
+    launch_counts_write();
 }
 
-static void run_somehow(void (*work)(void *), void *context, unsigned milliseconds)
+/* If no thread can be started, the work is done on this one, without a deadline. */
+static void run_on_any_thread(void (*work)(void *), void *context, unsigned milliseconds)
 {
     if (run_with_deadline(work, context, milliseconds) == RUN_NOT_STARTED)
         work(context);
 }
 
-/* Each step has a thread of its own, so that one that blocks costs the others nothing. */
-void stop_process(const struct text *last_words)
+/* Each step has a thread of its own, so that a step that blocks does not hold up the others. */
+void stop_process(struct text *message)
 {
     __atomic_store_n(&stopping, getpid(), __ATOMIC_RELEASE);
     lock_abandon_slow(park);
     python_release();
     run_with_deadline(python_flush_streams, NULL, 2 * STREAM_MILLISECONDS);
     if (run_with_deadline(flush_c, NULL, STREAM_MILLISECONDS) != RUN_FINISHED)
-        run_somehow(flush_stdout_unlocked, NULL, STREAM_MILLISECONDS);
+        run_on_any_thread(flush_stdout_unlocked, NULL, STREAM_MILLISECONDS);
     if (settings()->record)
-        run_somehow(write_record, NULL, WORDS_MILLISECONDS);
-    run_somehow(print, (void *)last_words, WORDS_MILLISECONDS);
+        run_on_any_thread(write_record, NULL, MESSAGE_MILLISECONDS);
+    run_on_any_thread(print, message, MESSAGE_MILLISECONDS);
     run_with_deadline(python_flush_files, NULL, FILES_MILLISECONDS);
     _exit(settings()->exit_code);
 }
@@ -84,5 +90,5 @@ __attribute__((destructor)) static void at_exit(void)
     pid_t stopper = __atomic_load_n(&stopping, __ATOMIC_ACQUIRE);
     if (stopper && stopper == getpid())
         park();
-    record_write();
+    launch_counts_write();
 }

@@ -1,11 +1,11 @@
-/* Ending the process cleanly from the middle of a CUDA call. */
+/* Ends the process cleanly from the middle of a CUDA call. */
 #pragma once
 
 #include "base/text.h"
 
 /*
- * Flushes the program's buffered output, prints `last_words` and exits, within two seconds whatever
+ * Flushes the program's buffered output, prints `message` and exits, within two seconds whatever
  * locks other threads hold. The program's exit handlers do not run: they may call CUDA again or
- * wait for the locks that this very thread holds. Needs LOCK_SLOW.
+ * wait for the locks that this very thread holds. The caller must hold LOCK_SLOW.
  */
-_Noreturn void stop_process(const struct text *last_words);
+_Noreturn void stop_process(struct text *message);

@@ -1,22 +1,16 @@
 #include "shim/diagnose/failure.h"
 
-#include "report/rescue_text.h"
+#include "policy/diagnosis/blame.h"
 #include "shim/deliver/deliver.h"
 #include "shim/diagnose/installation.h"
-#include "shim/intercept/kernels.h"
-#include "shim/jit/compiler.h"
-#include "shim/jit/rescue.h"
+#include "shim/jit/jit.h"
 #include "shim/loader/objects.h"
-#include "shim/process/output.h"
-#include "shim/process/settings.h"
-#include "shim/process/thread_state.h"
+#include "shim/process/config.h"
+#include "shim/process/locks.h"
 #include "shim/track/cuda.h"
 #include "shim/track/host_file.h"
 #include "shim/track/legacy_static_runtime.h"
-#include "shim/track/registry.h"
-
-#include <stdio.h>
-#include <stdlib.h>
+#include "shim/track/ptx_errors.h"
 
 static const struct cuda_error *error_of(const struct call *call, int code)
 {
@@ -29,203 +23,164 @@ bool failure_is_about_images(const struct call *call, int code)
     return error && error->class != ERROR_OF_INSTALLATION;
 }
 
-struct suspect {
-    struct module *module;
-    unsigned rank;
-    bool certain;
-};
-
-/*
- * Healthy libraries hold units for other GPUs, so such a unit is only a guess. A file in which
- * nothing fits, or a unit that is broken on this very GPU, is evidence.
- */
-static void consider(struct module *module, const struct object *runtime,
-                     const struct device *device, bool inspect, struct suspect *best)
+/* For a call that names no code, returns the registered unit that best explains its failure. */
+static struct module *find_suspect(const struct failure *failure, const struct device *device,
+                                   bool *certain_ret)
 {
-    struct capture *capture = module->runtime ? module_capture(module) : NULL;
-    if (!capture)
-        return;
-    enum cause cause = inspect ? fit_unit_inspecting(&capture->unit, device).cause
-                               : fit_unit(&capture->unit, device).cause;
-    if (cause == CAUSE_NONE)
-        return;
-    bool certain = !cause_is_arch(cause) || capture->origin != CAPTURE_HOST_FILE ||
-                   host_file_fit(capture->file, device, false) == HOST_NOTHING_FITS;
-    unsigned rank = 1U + object_holds(runtime, module->runtime) + 2U * certain;
-    if (rank > best->rank && unit_has_kernels(&capture->unit) != ANSWER_NO)
-        *best = (struct suspect){module, rank, certain};
-}
-
-/* For a call that names no code: the registered unit that best explains its failure. */
-static struct suspect find_suspect(const struct failure *failure, const struct device *device)
-{
-    struct object runtime;
-    object_at(failure->call.real, &runtime);
-    struct suspect best = {0};
-    struct module *module = NULL;
+    struct module *module = NULL, *suspect = NULL;
+    *certain_ret = true;
     while (thread.inner_image && (module = registry_next_module(module))) {
         if (module->image == thread.inner_image && module_capture(module))
-            return (struct suspect){module, 1, true};
+            return module;
     }
+    struct object runtime;
+    object_at(failure->call.real, &runtime);
+    struct suspicion best = {0};
+    /* Unpacking every unit is slow, so that is left to a second round. */
     for (int inspect = 0; device && inspect < 2 && !best.certain; inspect++) {
-        while ((module = registry_next_module(module)))
-            consider(module, &runtime, device, inspect, &best);
+        while ((module = registry_next_module(module))) {
+            struct capture *capture = module->runtime ? module_capture(module) : NULL;
+            struct host_file host = host_file_of(capture);
+            if (capture && blame_consider_unit(&capture->unit, &host, device, inspect,
+                                               object_holds(&runtime, module->runtime), &best))
+                suspect = module;
+        }
     }
-    return best;
+    *certain_ret = best.certain;
+    return suspect;
 }
 
-static const struct device *choose_device(const struct failure *failure, const struct gpus *gpus,
-                                          struct capture *capture)
+/* Holds what a diagnosis borrows, apart from the GPUs and the logs. */
+struct failure_evidence {
+    struct module *module;
+    struct capture *capture;  /* NULL if the failing code was never seen */
+    struct capture from_disk; /* the unit, if a legacy static runtime kept it from being seen */
+    struct device target;     /* the architecture that a load or link asked for */
+    struct driver driver;
+};
+
+static void gather_device(const struct failure *failure, const struct gpus *gpus,
+                          struct failure_evidence *e, struct diagnosis *d)
 {
-    if ((size_t)failure->device_plus_one - 1 < gpus->count)
-        return &gpus->all[failure->device_plus_one - 1];
-    if (gpus->current && (!failure->any_device || !capture ||
-                          fit_unit_inspecting(&capture->unit, gpus->current).cause != CAUSE_NONE))
-        return gpus->current;
-    for (size_t i = 0; capture && i < gpus->count; i++) {
-        if (fit_unit_inspecting(&capture->unit, &gpus->all[i]).cause != CAUSE_NONE)
-            return &gpus->all[i];
+    d->device = blame_device(gpus, failure->device_plus_one - 1, failure->any_device,
+                             e->capture ? &e->capture->unit : NULL);
+    unsigned target =
+        e->module && e->module->link_target ? e->module->link_target : failure->target;
+    if (target && d->device && target != d->device->arch) {
+        e->target = (struct device){.index = -1, .arch = target, .driver = d->device->driver};
+        d->device = &e->target;
     }
-    return gpus->current || !gpus->count ? gpus->current : &gpus->all[0];
 }
 
-static enum host_fit judge_host(const struct capture *capture, const struct diagnosis *d,
-                                bool everywhere)
+static void gather_unnamed_unit(const struct failure *failure, struct failure_evidence *e,
+                                struct diagnosis *d)
 {
-    if (d->cause == CAUSE_KERNEL_MISSING)
-        return HOST_FITS;
-    /* One line would leave out the logs, and for these causes the logs are all there is to go on.
-     */
-    bool needs_logs = d->cause == CAUSE_UNEXPLAINED || d->cause == CAUSE_JIT_FAILED ||
-                      d->cause == CAUSE_JIT_MISSING;
-    if (!capture || capture->origin == CAPTURE_FILE || needs_logs)
-        return HOST_UNKNOWN;
-    bool embedded = capture->origin == CAPTURE_HOST_FILE;
-    enum host_fit fit = host_file_fit(capture->file, d->device, embedded && everywhere);
-    /* Code that makes one image at run time can make another. */
-    return !embedded && fit == HOST_NOTHING_FITS ? HOST_UNKNOWN : fit;
-}
-
-static void deliver(const struct failure *failure, const struct capture *capture,
-                    struct diagnosis *d)
-{
-    enum stage stage = failure->stage;
-    if (stage == STAGE_LOAD && capture && capture->from_wrapper && driver_loads_lazily())
-        stage = STAGE_LAZY_LOAD;
-    d->host = judge_host(capture, d, !stage_is_fatal(stage));
-    /* nvcc's link step adds a unit with no kernels for its default target, and nobody misses it. */
-    if (failure->stage == STAGE_LOAD && capture && capture->from_wrapper &&
-        (failure_is_fatal(stage, d->host) || !outcome_knows(d)) &&
-        unit_has_kernels(&capture->unit) == ANSWER_NO)
+    if (failure->kernel == KERNEL_UNNAMED) {
+        bool certain;
+        struct module *suspect = find_suspect(failure, d->device, &certain);
+        if (certain || error_of(&failure->call, d->code)->class == ERROR_OF_IMAGE)
+            e->module = suspect;
+        e->capture = e->module ? module_capture(e->module) : NULL;
+        d->unit_is_guess = e->capture && !certain;
+    }
+    if (e->capture || d->from_runtime || !d->device || failure->stage != STAGE_LAUNCH)
         return;
-    outcome_deliver(d, 1, stage, d->host);
+    const char *file = static_runtime_file(&failure->call);
+    if (file && host_file_misfit(file, d->device, 1, &e->from_disk))
+        e->capture = &e->from_disk;
 }
 
-static const struct rescue *rescue_of(const struct failure *failure, const struct module *module)
+static void gather(const struct failure *failure, const struct gpus *gpus,
+                   struct failure_evidence *e, struct diagnosis *d)
 {
-    if (failure->rescue || failure->capture || !module)
-        return failure->rescue;
-    return __atomic_load_n(&module->rescue, __ATOMIC_ACQUIRE);
-}
-
-static void add_rescue_note(struct text *note, const struct rescue *rescue, struct diagnosis *d)
-{
-    const struct rescue_result *result = rescue_result_for(rescue, d->device);
-    if (result && result->plan.method) {
-        text_add(note, "the driver also refused the ");
-        describe_rescue(note, result);
-    } else if (result) {
-        text_add(note, "not possible: ");
-        describe_refusal(note, result, d->kernel);
-    } else if (settings()->policy == POLICY_JIT && d->unit && d->device) {
-        struct rescue_result planned =
-            rescue_result_of_plan(rescue_plan(d->unit, d->device), d->device);
-        text_add(note, planned.plan.refusal ? "not possible: " : "");
-        describe_refusal(note, &planned, NULL);
+    const struct device_symbol *symbol = registry_symbol(failure->kernel);
+    d->kernel = symbol ? symbol->name : failure->symbol;
+    e->module = symbol ? symbol->module : registry_module(failure->module);
+    e->capture = failure->capture || !e->module ? failure->capture : module_capture(e->module);
+    gather_device(failure, gpus, e, d);
+    if (!e->capture)
+        gather_unnamed_unit(failure, e, d);
+    if (e->capture) {
+        d->file = e->capture->file;
+        d->in_memory = e->capture->origin == CAPTURE_MEMORY;
     }
-    if (note->length)
-        d->rescue_note = note->bytes;
+    if (diagnosis_needs_driver(d) && driver_init(driver_path(), NULL, &e->driver))
+        d->driver = &e->driver;
+}
+
+/* Returns what the driver's compiler says about the PTX that it rejected, to free; or NULL. */
+static char *read_compiler_log(const struct diagnosis *d)
+{
+    struct blob blob = {0};
+    char *text = NULL;
+    if (d->device->index >= 0 && image_unpack(&d->unit->source, d->image, &blob) == READ_OK)
+        text = strndup((const char *)blob.data.bytes, blob.data.size);
+    blob_deinit(&blob);
+    char *messages = text ? ptx_errors(cursor_of_string(text), d->device) : NULL;
+    free(text);
+    return messages;
+}
+
+static void deliver_failure(const struct failure *failure, const struct capture *capture,
+                            struct diagnosis *d)
+{
+    bool registered_load = failure->stage == STAGE_LOAD && capture && capture->from_wrapper;
+    enum stage stage = registered_load && driver_loads_lazily() ? STAGE_LAZY_LOAD : failure->stage;
+    struct host_file host = host_file_of(capture);
+    d->host = blame_host(d, &host, stage);
+    /*
+     * nvcc's link step adds a unit without kernels for its default target, and its failure to load
+     * is harmless. Finding that out unpacks the unit, so a repeated warning skips the test.
+     */
+    bool matters = response_for(settings()->policy, stage, d->host).fatal || !deliver_has_seen(d);
+    if (!(registered_load && matters && unit_has_kernels(&capture->unit) == ANSWER_NO))
+        deliver(d, 1, stage, d->host);
 }
 
 /* `d` comes with what is known about the call and the machine. */
 static void diagnose(const struct failure *failure, const struct gpus *gpus, struct diagnosis d)
 {
     SLOW_LOCKED;
-    const struct member *member = registry_member(failure->kernel);
-    struct module *module = member ? member->module : registry_module(failure->module);
-    struct capture *capture = failure->capture;
-    if (!capture && module)
-        capture = module_capture(module);
-    d.kernel = member ? member->symbol : failure->symbol;
-    d.device = choose_device(failure, gpus, capture);
+    struct failure_evidence e = {0};
+    gather(failure, gpus, &e, &d);
+    diagnosis_conclude(&d, e.capture ? &e.capture->unit : NULL);
 
-    unsigned target = module && module->link_target ? module->link_target : failure->target;
-    struct device named;
-    if (target && d.device && target != d.device->arch) {
-        named = (struct device){.index = -1, .arch = target, .driver = d.device->driver};
-        d.device = &named;
-    }
-
-    bool certain = true;
-    if (!capture && failure->kernel == KERNEL_UNNAMED) {
-        struct suspect suspect = find_suspect(failure, d.device);
-        certain = suspect.certain;
-        if (certain || error_of(&failure->call, d.code)->class == ERROR_OF_IMAGE)
-            module = suspect.module;
-        capture = module ? module_capture(module) : NULL;
-    }
-    struct capture unseen = {0};
-    if (!capture && !entry_is_runtime(failure->call.entry) && d.device &&
-        failure->stage == STAGE_LAUNCH &&
-        hidden_loader_misfit(&failure->call, d.device, 1, &unseen))
-        capture = &unseen;
-    if (capture) {
-        d.file = capture->file;
-        d.in_memory = capture->origin == CAPTURE_MEMORY;
-    }
-    diagnosis_conclude(&d, capture ? &capture->unit : NULL);
-    d.certain &= certain || !capture || capture == &unseen;
+    const struct rescue *rescue = failure->rescue;
+    if (!rescue && !failure->capture && e.module)
+        rescue = __atomic_load_n(&e.module->jit.rescue, __ATOMIC_ACQUIRE);
     struct text note = {0};
-    add_rescue_note(&note, rescue_of(failure, module), &d);
+    jit_explain_failure(&note, rescue, &d);
+    d.rescue_note = note.length ? note.bytes : NULL;
     char *log = NULL;
-    if (d.cause == CAUSE_JIT_FAILED && !d.jit_log && d.image && !outcome_knows(&d))
-        d.jit_log = log = compiler_log_of(d.unit, d.image, d.device);
+    if (d.cause == CAUSE_JIT_FAILED && !d.jit_log && d.image && !deliver_has_seen(&d))
+        d.jit_log = log = read_compiler_log(&d);
     if (d.cause != CAUSE_NONE)
-        deliver(failure, capture, &d);
+        deliver_failure(failure, e.capture, &d);
     free(log);
     text_deinit(&note);
-    capture_deinit(&unseen);
+    capture_deinit(&e.from_disk);
+    driver_deinit(&e.driver);
 }
 
 /* A program that ignored a failed load or look-up goes on to launch a handle that it never got. */
 static bool launches_nothing(const struct failure *failure)
 {
-    bool bad_handle = failure->code == ERROR_INVALID_HANDLE ||
-                      failure->code == ERROR_INVALID_DEVICE_FUNCTION ||
-                      (failure->code == ERROR_INVALID_VALUE && !failure->kernel);
-    return failure->stage == STAGE_LAUNCH && bad_handle && failure->kernel != KERNEL_UNNAMED &&
-           !registry_member(failure->kernel);
-}
-
-/* Inner calls too, so that a run on hardware shows which driver call failed first. */
-static void debug_failure(const struct failure *failure)
-{
-    AS_GUEST;
-    char subject[96];
-    snprintf(subject, sizeof subject, "%s %d", entry_name(failure->call.entry), failure->code);
-    output_debug("failed", subject);
+    return failure->stage == STAGE_LAUNCH && failure->kernel != KERNEL_UNNAMED &&
+           error_means_bad_kernel(failure->code, failure->kernel) &&
+           !registry_symbol(failure->kernel);
 }
 
 void failure_handle(const struct failure *failure)
 {
-    if (settings()->debug)
-        debug_failure(failure);
+    /* Inner calls are logged too, so that a run on hardware shows which driver call failed first.
+     */
+    debug_call(entry_name(failure->call.entry), failure->code);
     if (thread.outer)
         return;
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     const struct call *call = &failure->call;
     if (launches_nothing(failure)) {
-        outcome_escalate(entry_name(call->entry), failure->code);
+        deliver_escalate(entry_name(call->entry), failure->code);
         return;
     }
     const struct cuda_error *error = error_of(call, failure->code);
@@ -233,8 +188,7 @@ void failure_handle(const struct failure *failure)
         return;
     thread.last_code = failure->code;
     if (error->class == ERROR_OF_INSTALLATION) {
-        installation_call_failed(entry_name(call->entry), failure->code,
-                                 entry_is_runtime(call->entry), call->real);
+        installation_call_failed(call, failure->code);
         return;
     }
     char *log = driver_take_log();
@@ -250,8 +204,35 @@ void failure_handle(const struct failure *failure)
                  .driver_log = log,
                  .jit_log = failure->jit_log,
              });
-    /* The questions above may have been logged too. */
+    /* The shim's own calls may have been logged too, and must not show up in the next diagnosis. */
     free(driver_take_log());
     gpus_deinit(&gpus);
     free(log);
+}
+
+void failure_check_static_runtime(const struct call *call)
+{
+    const char *file = static_runtime_file(call);
+    if (!file || !static_runtime_first_start(file))
+        return;
+    struct gpus gpus;
+    gpus_init(call, &gpus);
+    struct text note = {0};
+    struct capture example;
+    if (!jit_rescue_static_runtime(call, file, &gpus, &note) && gpus.count &&
+        host_file_misfit(file, gpus.all, gpus.count, &example)) {
+        struct diagnosis d = {
+            .device = &gpus.all[0],
+            .devices = gpus.all,
+            .device_count = gpus.count,
+            .file = file,
+            .rescue_note = note.bytes,
+        };
+        diagnosis_conclude(&d, &example.unit);
+        if (d.cause != CAUSE_NONE)
+            deliver(&d, 1, STAGE_LOAD, HOST_NOTHING_FITS);
+        capture_deinit(&example);
+    }
+    text_deinit(&note);
+    gpus_deinit(&gpus);
 }

@@ -1,28 +1,27 @@
 #include "shim/diagnose/installation.h"
 
 #include "base/files.h"
+#include "policy/diagnosis/blame.h"
 #include "policy/tables/build_flags.h"
+#include "policy/tables/cuda_libraries.h"
 #include "probe/machine/gpu_names.h"
 #include "shim/deliver/deliver.h"
 #include "shim/diagnose/missing_libraries.h"
-#include "shim/loader/objects.h"
+#include "shim/loader/dynamic_symbols.h"
 #include "shim/process/locks.h"
+#include "shim/process/memo.h"
 #include "shim/track/cuda.h"
 #include "shim/track/host_file.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
 enum {
     GPUS_LIMIT = 16,
-    FAILURES_LIMIT = 8,
     FILES_LIMIT = 2048,
 };
 
-/* On the heap: the calling thread's stack may be small. */
-struct inquiry {
+/* This lives on the heap, because the calling thread's stack may be small. */
+struct installation_evidence {
     struct driver driver;
     struct device gpus[GPUS_LIMIT];
     size_t gpu_count;
@@ -32,162 +31,115 @@ struct inquiry {
     struct diagnosis diagnoses[2];
 };
 
-/* With a broken driver every call fails, and only the first is worth the time. */
-static bool is_news(int code, const char *file)
-{
-    static struct {
-        int code;
-        const char *file;
-        pid_t process;
-    } seen[FAILURES_LIMIT];
-    static size_t count;
-    pid_t process = getpid();
-    STATE_LOCKED;
-    for (size_t i = 0; i < FAILURES_LIMIT; i++) {
-        if (seen[i].code == code && seen[i].file == file && seen[i].process == process)
-            return false;
-    }
-    size_t slot = count++ % FAILURES_LIMIT;
-    seen[slot].code = code;
-    seen[slot].file = file;
-    seen[slot].process = process;
-    return true;
-}
-
-static void *driver_symbol(void *handle, const char *name)
-{
-    (void)handle;
-    return driver_function(name);
-}
-
 static void keep_gpu(void *context, const char *model)
 {
-    struct inquiry *inquiry = context;
-    if (inquiry->gpu_count == GPUS_LIMIT)
+    struct installation_evidence *e = context;
+    if (e->gpu_count == GPUS_LIMIT)
         return;
-    struct device *gpu = &inquiry->gpus[inquiry->gpu_count++];
+    struct device *gpu = &e->gpus[e->gpu_count++];
     *gpu = (struct device){.index = -1, .arch = gpu_arch_of_name(model)};
     string_copy(gpu->name, sizeof gpu->name, model, sizeof gpu->name);
 }
 
-/* libcuda cannot be asked, so the GPUs are known by name only. NULL unless all of them are. */
-static const struct device *newest_gpu(struct inquiry *inquiry)
-{
-    driver_each_gpu_model(keep_gpu, inquiry);
-    const struct device *newest = NULL;
-    for (size_t i = 0; i < inquiry->gpu_count; i++) {
-        if (!inquiry->gpus[i].arch)
-            return NULL;
-        if (!newest || inquiry->gpus[i].arch > newest->arch)
-            newest = &inquiry->gpus[i];
-    }
-    return newest;
-}
-
 static bool keep_file(void *context, const struct object *object)
 {
-    struct inquiry *inquiry = context;
+    struct installation_evidence *e = context;
     const char *path = object_path(object);
     if (path)
-        inquiry->files[inquiry->file_count++] = path;
-    return inquiry->file_count < FILES_LIMIT;
+        e->files[e->file_count++] = path;
+    return e->file_count < FILES_LIMIT;
 }
 
-/* The runtime that is too new was not the user's choice if PyTorch brought it along. */
-static const char *runtime_user(const struct inquiry *inquiry, const struct object *runtime)
+/* Returns the file to blame for too new a runtime: the library that brought it, or else itself. */
+static const char *runtime_user(const struct installation_evidence *e, const struct object *runtime)
 {
     const char *soname = object_soname(runtime);
-    for (size_t i = 0; soname && i < inquiry->file_count; i++) {
-        const char *file = inquiry->files[i];
-        if (string_ends(file, "/libtorch_cuda.so") && library_is_needed_by(soname, file))
+    for (size_t i = 0; soname && i < e->file_count; i++) {
+        const char *file = e->files[i];
+        if (library_brings_own_runtime(file) && library_is_needed_by(soname, file))
             return file;
     }
     return object_path(runtime);
 }
 
-/* A fault of the driver hides one of the images. NVIDIA's own libraries may well go unused. */
-static bool find_hidden_fault(struct inquiry *inquiry, const struct device *gpu)
+/*
+ * A broken driver fails first, so it can mask an architecture mismatch. Look for a loaded library
+ * with no code for this GPU. Skip NVIDIA's libraries, which are often loaded but never called.
+ */
+static bool find_masked_fault(struct installation_evidence *e, const struct device *gpu)
 {
-    struct diagnosis *d = &inquiry->diagnoses[1];
-    for (size_t i = 0; i < inquiry->file_count; i++) {
-        const char *file = inquiry->files[i];
-        if (build_flag_for(NULL, file, false)->notation != NOTATION_NONE &&
-            host_file_misfit(file, inquiry->gpus, inquiry->gpu_count, &inquiry->misfit)) {
+    struct diagnosis *d = &e->diagnoses[1];
+    for (size_t i = 0; i < e->file_count; i++) {
+        const char *file = e->files[i];
+        if (!library_is_closed_source(file) &&
+            host_file_misfit(file, e->gpus, e->gpu_count, &e->misfit)) {
             *d = (struct diagnosis){.device = gpu, .file = file, .host = HOST_NOTHING_FITS};
-            diagnosis_conclude(d, &inquiry->misfit.unit);
+            diagnosis_conclude(d, &e->misfit.unit);
             return d->cause != CAUSE_NONE;
         }
     }
     return false;
 }
 
-static void deliver(struct inquiry *inquiry, const struct object *callee)
+static void add_details_and_deliver(struct installation_evidence *e, const struct object *callee)
 {
-    struct diagnosis *d = &inquiry->diagnoses[0];
-    const struct device *gpu = newest_gpu(inquiry);
-    objects_each(keep_file, inquiry);
+    struct diagnosis *d = &e->diagnoses[0];
+    /* libcuda does not work, so the GPUs are known only by the kernel module's names for them. */
+    driver_each_gpu_model(keep_gpu, e);
+    const struct device *gpu = blame_newest_device(e->gpus, e->gpu_count);
+    objects_each(keep_file, e);
     if (d->cause == CAUSE_DRIVER_TOO_OLD) {
-        d->file = runtime_user(inquiry, callee);
+        d->file = runtime_user(e, callee);
         d->device = gpu;
     }
     struct diagnosis next;
     struct device unused;
     bool gpu_is_named = diagnosis_next(d, &next, &unused) && cause_is_arch(next.cause);
     SLOW_LOCKED;
-    size_t count = gpu && !gpu_is_named && find_hidden_fault(inquiry, gpu) ? 2 : 1;
-    outcome_deliver(inquiry->diagnoses, count, STAGE_QUERY, HOST_UNKNOWN);
+    size_t count = gpu && !gpu_is_named && find_masked_fault(e, gpu) ? 2 : 1;
+    deliver(e->diagnoses, count, STAGE_QUERY, HOST_UNKNOWN);
 }
 
-static void inquire(struct inquiry *inquiry, const struct object *callee, const char *path)
+static void diagnose(struct installation_evidence *e, const struct object *callee, const char *path)
 {
-    struct diagnosis *d = &inquiry->diagnoses[0];
-    /* By the loader's name for it, since a link may be what is wrong. */
-    char *loaded = library_loaded("libcuda.so");
+    struct diagnosis *d = &e->diagnoses[0];
+    /* The loader's own name for libcuda is used, since a symbolic link may be what is wrong. */
+    char *loaded = object_name_starting("libcuda.so");
     /* NVIDIA's runtime unloads a libcuda that it cannot use, and then it has to be searched for. */
-    const char *rpath_files[] = {path, path_at((const void *)getauxval(AT_PHDR)), NULL};
-    bool known = driver_init(loaded ? loaded : driver_path(), rpath_files, &inquiry->driver);
+    const char *rpath_files[] = {path, path_of_executable(), NULL};
+    bool known = driver_init(loaded ? loaded : driver_path(), rpath_files, &e->driver);
     free(loaded);
     if (!known)
         return;
-    inquiry->driver.cuda = libcuda_version(&(struct libcuda){driver_symbol, NULL});
-    d->driver = &inquiry->driver;
+    e->driver.cuda = driver_cuda_version();
+    d->driver = &e->driver;
     if (d->from_runtime && string_starts(path_name(path), "libcudart"))
         d->runtime = library_version(path);
     diagnosis_conclude_installation(d);
     if (d->cause == CAUSE_DRIVER_MISSING)
-        absence_note(DRIVER_SONAME, d->call, d->code);
+        missing_library_note(DRIVER_SONAME, d->call, d->code);
     else if (d->cause != CAUSE_NONE)
-        deliver(inquiry, callee);
+        add_details_and_deliver(e, callee);
 }
 
-void installation_call_failed(const char *call, int code, bool from_runtime, const void *function)
+void installation_call_failed(const struct call *call, int code)
 {
-    const struct cuda_error *error = error_of_code(code, from_runtime);
+    bool from_runtime = entry_is_runtime(call->entry);
     struct object callee;
-    if (!error || error->code == ERROR_NO_DEVICE || !object_at(function, &callee))
+    if (error_of_code(code, from_runtime)->code == ERROR_NO_DEVICE ||
+        !object_at(call->real, &callee))
         return;
+    /* With a broken driver every call fails, and only the first is worth the time. */
     const char *path = object_path(&callee);
-    struct inquiry *inquiry = path && is_news(code, path) ? calloc(1, sizeof *inquiry) : NULL;
-    if (!inquiry)
+    if (!path || !memo_first_time((struct memo_key){MEMO_INSTALLATION_ERROR, path, code}))
         return;
-    inquiry->diagnoses[0] =
-        (struct diagnosis){.call = call, .code = code, .from_runtime = from_runtime};
-    inquire(inquiry, &callee, path);
-    capture_deinit(&inquiry->misfit);
-    driver_deinit(&inquiry->driver);
-    free(inquiry);
-}
-
-/* The loader's message starts with "NAME: " in every language, and ends with what errno meant. */
-void installation_saw_dlerror(const char *message)
-{
-    const char *end = strstr(message, ": ");
-    const char *slash = end ? memrchr(message, '/', (size_t)(end - message)) : NULL;
-    const char *start = slash ? slash + 1 : message;
-    if (!end || !(string_starts(start, "libcu") || string_starts(start, "libn")))
+    struct installation_evidence *e = calloc(1, sizeof *e);
+    if (!e)
         return;
-    char name[ABSENCE_NAME_SIZE];
-    string_copy(name, sizeof name, start, (size_t)(end - start));
-    if (cuda_library_is_essential(name) && string_ends(end, strerror(ENOENT)))
-        absence_note(name, NULL, 0);
+    e->diagnoses[0] = (struct diagnosis){
+        .call = entry_name(call->entry), .code = code, .from_runtime = from_runtime};
+    diagnose(e, &callee, path);
+    capture_deinit(&e->misfit);
+    driver_deinit(&e->driver);
+    free(e);
 }

@@ -1,10 +1,7 @@
-/* Faults of the installation, as opposed to the images: the driver and the CUDA libraries. */
+/* Diagnoses a call that failed because of how the driver is installed, whatever the images are. */
 #pragma once
 
-#include <stdbool.h>
+#include "shim/api/entries.h"
 
-/* An outermost call returned an ERROR_OF_INSTALLATION. `function` is the real one. */
-void installation_call_failed(const char *call, int code, bool from_runtime, const void *function);
-
-/* Sees every message that dlerror returns. */
-void installation_saw_dlerror(const char *message);
+/* `call` is an outermost call, and `code` is of the class ERROR_OF_INSTALLATION. */
+void installation_call_failed(const struct call *call, int code);

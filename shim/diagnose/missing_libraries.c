@@ -1,164 +1,149 @@
 #include "shim/diagnose/missing_libraries.h"
 
 #include "base/files.h"
+#include "policy/diagnosis/blame.h"
+#include "policy/tables/cuda_libraries.h"
 #include "shim/deliver/deliver.h"
-#include "shim/loader/objects.h"
-#include "shim/process/locks.h"
+#include "shim/loader/dynamic_symbols.h"
+#include "shim/process/memo.h"
+#include "shim/process/thread_state.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
-#include <unistd.h>
 
-#define ABSENCES_LIMIT 32
-
-struct absence {
-    char name[ABSENCE_NAME_SIZE];
+struct failed_load {
     const char *call;
     int code;
-    unsigned relatives; /* how many other versions were loaded at the time */
-    pid_t process;
+    unsigned other_versions; /* how many other versions of the library were loaded at the time */
 };
 
-/* An entry is complete before it is counted. */
-static struct absence absences[ABSENCES_LIMIT];
-static size_t absence_count;
-
-struct census {
+struct loaded_versions {
     const char *name;
-    unsigned relatives;
-    bool loaded;
-    const char *python_library; /* any, for the wheels around it */
+    unsigned count;
+    bool has_name;              /* The very library with this name is loaded. */
+    const char *python_library; /* any file of a Python package, which leads to NVIDIA's wheels */
 };
 
-static bool count_object(void *context, const struct object *object)
+static bool count_version(void *context, const struct object *object)
 {
-    struct census *census = context;
+    struct loaded_versions *loaded = context;
     const char *name = object_soname(object) ? object_soname(object) : path_name(object->name);
-    size_t stem = strcspn(census->name, ".");
+    size_t stem = strcspn(loaded->name, ".");
     /* auditwheel turns libcudart.so.12 into libcudart-1234abcd.so.12. */
-    if (strncmp(name, census->name, stem) == 0 && (name[stem] == '.' || name[stem] == '-'))
-        census->relatives++;
-    census->loaded |= string_starts(name, census->name) || object_answers_to(object, census->name);
-    if (!census->python_library && strstr(object->name, "-packages/"))
-        census->python_library = object_path(object);
+    if (strncmp(name, loaded->name, stem) == 0 && (name[stem] == '.' || name[stem] == '-'))
+        loaded->count++;
+    loaded->has_name |=
+        string_starts(name, loaded->name) || object_answers_to(object, loaded->name);
+    if (!loaded->python_library && strstr(object->name, "-packages/"))
+        loaded->python_library = object_path(object);
     return true;
 }
 
-static struct census take_census(const char *name)
+static struct loaded_versions loaded_versions_of(const char *name)
 {
-    struct census census = {.name = name};
-    objects_each(count_object, &census);
-    return census;
+    struct loaded_versions loaded = {.name = name};
+    objects_each(count_version, &loaded);
+    return loaded;
 }
 
-/* Another version that was loaded afterwards is the program's fallback. */
-static bool is_still_absent(const struct absence *absence)
+static bool is_still_missing(const char *name, const struct failed_load *load)
 {
-    struct census census = take_census(absence->name);
-    if (absence->process != getpid() || census.loaded || census.relatives > absence->relatives)
+    /* If another version was loaded afterwards, the program has found a fallback. */
+    struct loaded_versions loaded = loaded_versions_of(name);
+    if (loaded.has_name || loaded.count > load->other_versions)
         return false;
-    /* It may have been loaded and closed again. */
+    /* The library may also have been loaded and closed again. */
     struct library library;
-    bool found = library_find(absence->name, NULL, &library);
+    bool found = library_find(name, NULL, &library);
     library_deinit(&library);
     return !found;
 }
 
-/* A name with a version says more than one without, and the runtime is what the others go by. */
-static unsigned rank(const struct absence *absence)
-{
-    return 1U + !string_ends(absence->name, ".so") +
-           2U * string_starts(absence->name, "libcudart.") + 4U * (absence->call != NULL);
-}
-
-static const struct absence *choose(bool of_driver)
-{
-    const struct absence *best = NULL;
-    size_t count = __atomic_load_n(&absence_count, __ATOMIC_ACQUIRE);
-    for (size_t i = 0; i < count; i++) {
-        const struct absence *absence = &absences[i];
-        if (string_starts(absence->name, "libcuda.") == of_driver &&
-            (!best || rank(absence) > rank(best)) && is_still_absent(absence))
-            best = absence;
-    }
-    return best;
-}
-
-struct post_mortem {
+/* At most two libraries are reported: the driver, and one from the toolkit. */
+struct exit_evidence {
     struct driver driver;
     struct library_versions on_disk;
-    struct diagnosis diagnoses[2];
-    size_t count;
+    struct diagnosis of_driver, of_toolkit;
 };
 
-static void examine(struct post_mortem *post_mortem, bool of_driver, int status)
+static void keep_most_telling(void *context, const char *name, void *value)
 {
-    const struct absence *absence = choose(of_driver);
-    if (!absence || (of_driver && post_mortem->driver.kind != DRIVER_ABSENT))
-        return;
-    struct diagnosis *d = &post_mortem->diagnoses[post_mortem->count];
-    *d = (struct diagnosis){
-        .call = absence->call,
-        .code = absence->code,
-        .from_runtime = true,
-        .driver = &post_mortem->driver,
-        .missing = absence->name,
-        .exit_status = status,
-    };
-    if (!of_driver) {
-        const char *rpath_files[] = {path_at((const void *)getauxval(AT_PHDR)),
-                                     take_census(absence->name).python_library, NULL};
-        library_versions_init(absence->name, rpath_files, &post_mortem->on_disk);
-        d->on_disk = &post_mortem->on_disk;
+    struct exit_evidence *e = context;
+    const struct failed_load *load = value;
+    struct diagnosis *d = cuda_library_is_driver(name) ? &e->of_driver : &e->of_toolkit;
+    unsigned rank = d->missing ? blame_missing_library(d->missing, d->call) : 0;
+    if (blame_missing_library(name, load->call) > rank && is_still_missing(name, load)) {
+        d->missing = name;
+        d->call = load->call;
+        d->code = load->code;
     }
-    diagnosis_conclude_installation(d);
-    post_mortem->count += d->cause != CAUSE_NONE;
+}
+
+static void diagnose(struct exit_evidence *e, int status)
+{
+    e->of_driver = e->of_toolkit =
+        (struct diagnosis){.from_runtime = true, .driver = &e->driver, .exit_status = status};
+    memo_each(MEMO_MISSING_LIBRARY, keep_most_telling, e);
+    if (e->of_driver.missing && e->driver.kind == DRIVER_ABSENT)
+        diagnosis_conclude_installation(&e->of_driver);
+    const char *name = e->of_toolkit.missing;
+    if (name) {
+        const char *rpath_files[] = {path_of_executable(), loaded_versions_of(name).python_library,
+                                     NULL};
+        library_versions_init(name, rpath_files, &e->on_disk);
+        e->of_toolkit.on_disk = &e->on_disk;
+        diagnosis_conclude_installation(&e->of_toolkit);
+    }
+    struct diagnosis found[2];
+    size_t count = 0;
+    if (e->of_driver.cause != CAUSE_NONE)
+        found[count++] = e->of_driver;
+    if (e->of_toolkit.cause != CAUSE_NONE)
+        found[count++] = e->of_toolkit;
+    if (count)
+        deliver_at_exit(found, count);
 }
 
 static void at_exit(int status, void *unused)
 {
     (void)unused;
-    status &= 0xff;
-    if (status == 0)
+    PRESERVE_CALLER_STATE;
+    struct exit_evidence *e = status & 0xff ? calloc(1, sizeof *e) : NULL;
+    if (!e)
         return;
-    AS_GUEST;
-    struct post_mortem *post_mortem = calloc(1, sizeof *post_mortem);
-    if (!post_mortem)
-        return;
-    if (driver_init(NULL, NULL, &post_mortem->driver)) {
-        examine(post_mortem, true, status);
-        examine(post_mortem, false, status);
-    }
-    if (post_mortem->count)
-        outcome_deliver_at_exit(post_mortem->diagnoses, post_mortem->count);
-    library_versions_deinit(&post_mortem->on_disk);
-    driver_deinit(&post_mortem->driver);
-    free(post_mortem);
+    if (driver_init(NULL, NULL, &e->driver))
+        diagnose(e, status & 0xff);
+    library_versions_deinit(&e->on_disk);
+    driver_deinit(&e->driver);
+    free(e);
 }
 
-/* True for the first of the process and its ancestors. */
-static bool store(const struct absence *absence)
-{
-    STATE_LOCKED;
-    for (size_t i = 0; i < absence_count; i++) {
-        if (strcmp(absences[i].name, absence->name) == 0 &&
-            absences[i].process == absence->process && (absences[i].call || !absence->call))
-            return false;
-    }
-    if (absence_count == ABSENCES_LIMIT)
-        return false;
-    absences[absence_count] = *absence;
-    return __atomic_fetch_add(&absence_count, 1, __ATOMIC_RELEASE) == 0;
-}
-
-/* See musl.c. */
+/* musl lacks this; see musl.c. */
 #pragma weak on_exit
 
-void absence_note(const char *library, const char *call, int code)
+void missing_library_note(const char *library, const char *call, int code)
 {
-    struct census census = take_census(library);
-    struct absence absence = {"", call, code, census.relatives, getpid()};
-    string_copy(absence.name, sizeof absence.name, library, sizeof absence.name);
-    if (!census.loaded && store(&absence) && on_exit)
+    /* A forked child inherits both this flag and the handler, so the handler runs only once. */
+    static bool handler_is_set;
+    struct loaded_versions loaded = loaded_versions_of(library);
+    if (loaded.has_name)
+        return;
+    memo_add((struct memo_key){MEMO_MISSING_LIBRARY, library, call != NULL},
+             &(struct failed_load){call, code, loaded.count}, sizeof(struct failed_load));
+    if (on_exit && !__atomic_exchange_n(&handler_is_set, true, __ATOMIC_RELAXED))
         on_exit(at_exit, NULL);
+}
+
+/* The loader's message starts with "NAME: " in every language, and ends with the text of errno. */
+void missing_library_saw_dlerror(const char *message)
+{
+    const char *end = strstr(message, ": ");
+    const char *slash = end ? memrchr(message, '/', (size_t)(end - message)) : NULL;
+    const char *start = slash ? slash + 1 : message;
+    if (!end || !(string_starts(start, "libcu") || string_starts(start, "libn")))
+        return;
+    char name[64];
+    string_copy(name, sizeof name, start, (size_t)(end - start));
+    if (cuda_library_is_essential(name) && string_ends(end, strerror(ENOENT)))
+        missing_library_note(name, NULL, 0);
 }

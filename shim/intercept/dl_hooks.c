@@ -1,141 +1,68 @@
-#include "shim/intercept/dl_hooks.h"
-
-#include "shim/diagnose/installation.h"
+/* The shim's own dlsym, dlerror and dlclose, which stand in front of the loader's. */
+#include "shim/diagnose/missing_libraries.h"
 #include "shim/intercept/routes.h"
+#include "shim/intercept/wrappers.h"
 #include "shim/loader/binding.h"
+#include "shim/loader/real_dl.h"
 #include "shim/track/legacy_static_runtime.h"
 
 #include <dlfcn.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* Sanitizers call dlsym while they start, before their own instrumentation can run. */
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
-
-/* Looking this up fails, which leaves a pending dlerror that can be recognised. */
-#define PLACEHOLDER "kimgshim_saved_dlerror"
-
-typedef void *dlsym_function(void *handle, const char *name);
-
-__attribute__((used)) static dlsym_function *next_dlsym;
-
-/* See musl.c. */
-#pragma weak dlvsym
-
-/* glibc 2.34 moved dlsym and gave it a new version; the old one differs by processor. */
-UNINSTRUMENTED static dlsym_function *find_next_dlsym(void)
-{
-    dlsym_function *found = __atomic_load_n(&next_dlsym, __ATOMIC_ACQUIRE);
-    if (found)
-        return found;
-    if (!dlvsym)
-        return symbol_after_shim("dlsym");
-#if defined(__x86_64__)
-    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-#else
-    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
-#endif
-    if (!found)
-        found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-    /* dlvsym passes over other interposers, which must keep their turn. */
-    dlsym_function *next = found ? found(RTLD_NEXT, "dlsym") : NULL;
-    if (next)
-        found = next;
-    __atomic_store_n(&next_dlsym, found, __ATOMIC_RELEASE);
-    return found;
-}
-
-static void *next_function(void **cache, const char *name)
-{
-    void *function = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
-    if (!function) {
-        AS_GUEST;
-        function = symbol_after_shim(name);
-        __atomic_store_n(cache, function, __ATOMIC_RELEASE);
-    }
-    return function;
-}
-
-static char *next_dlerror(void)
-{
-    static void *cache;
-    char *(*function)(void) = next_function(&cache, "dlerror");
-    return function ? function() : NULL;
-}
-
-static THREAD_LOCAL char *saved_error;
-
 EXPORT char *dlerror(void)
 {
-    char *message = next_dlerror();
-    if (message && saved_error && strstr(message, PLACEHOLDER))
-        message = saved_error;
+    char *message = real_dlerror();
     if (message) {
-        AS_GUEST;
-        installation_saw_dlerror(message);
+        PRESERVE_CALLER_STATE;
+        missing_library_saw_dlerror(message);
     }
     return message;
 }
 
-void *dl_find_next(const char *name, const char *version)
-{
-    const char *pending = next_dlerror();
-    if (pending && !strstr(pending, PLACEHOLDER)) {
-        free(saved_error);
-        saved_error = strdup(pending);
-    }
-    dlsym_function *lookup = find_next_dlsym();
-    void *found = version && dlvsym ? dlvsym(RTLD_NEXT, name, version) : lookup(RTLD_NEXT, name);
-    if (pending)
-        lookup(RTLD_NEXT, PLACEHOLDER);
-    else
-        next_dlerror();
-    return found;
-}
-
 EXPORT int dlclose(void *handle)
 {
-    static void *cache;
-    int (*function)(void *) = next_function(&cache, "dlclose");
     routes_suspend();
-    int result = function(handle);
+    int result = real_dlclose(handle);
     routes_resume();
     return result;
 }
 
-/* Returned in two registers. If `jump` is set, the entry code goes there with the arguments. */
-struct decision {
+/*
+ * This is returned in two registers. If `jump` is set, the assembly code below jumps there with the
+ * original arguments, and otherwise it returns `result`.
+ */
+struct dlsym_decision {
     dlsym_function *jump;
     void *result;
 };
 
-static struct decision look_up(void *handle, const char *name, const void *caller)
+static struct dlsym_decision look_up(void *handle, const char *name, const void *caller)
 {
-    dlsym_function *next = find_next_dlsym();
+    dlsym_function *next = real_dlsym();
     enum entry entry = entry_of_symbol(name);
-    hidden_loader_saw_lookup(caller, name);
+    static_runtime_saw_lookup(caller, name);
     /* RTLD_NEXT depends on the caller in ways that only the loader can follow. */
     if (entry == ENTRY_COUNT || handle == RTLD_NEXT)
-        return (struct decision){.jump = next};
+        return (struct dlsym_decision){.jump = next};
     void *real = next(handle, name);
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
+    /* The caller's own scope may have libraries that ours lacks, if they were opened RTLD_LOCAL. */
     if (!real && handle == RTLD_DEFAULT) {
-        real = scope_find_local(caller, name);
+        real = binding_find_local(caller, name);
         if (!real)
-            return (struct decision){.jump = next};
-        next_dlerror();
+            return (struct dlsym_decision){.jump = next};
+        real_dlerror();
     }
-    return (struct decision){.result = real ? entry_wrap(entry, real) : NULL};
+    return (struct dlsym_decision){.result = real ? wrapper_for(entry, real) : NULL};
 }
 
-UNINSTRUMENTED __attribute__((used)) static struct decision
+UNINSTRUMENTED __attribute__((used)) static struct dlsym_decision
 decide_dlsym(void *handle, const char *name, const void *caller)
 {
     if (name && may_be_cuda_symbol(name))
         return look_up(handle, name, caller);
-    return (struct decision){.jump = find_next_dlsym()};
+    return (struct dlsym_decision){.jump = real_dlsym()};
 }
 
 /*
@@ -150,28 +77,6 @@ __asm__(".pushsection .text\n"
         "dlsym:\n"
         "  .cfi_startproc\n"
         "  endbr64\n"
-        /* Most names leave here: those that may_be_cuda_symbol could not take. */
-        "  mov next_dlsym(%rip), %rax\n"
-        "  test %rax, %rax\n"
-        "  jz 4f\n"
-        "  mov %rsi, %rdx\n"
-        "  test %rdx, %rdx\n"
-        "  jz 3f\n"
-        "  cmpb $'_', (%rdx)\n"
-        "  jne 2f\n"
-        "  cmpb $'_', 1(%rdx)\n"
-        "  jne 3f\n"
-        "  add $2, %rdx\n"
-        "2:\n"
-        "  cmpb $'c', (%rdx)\n"
-        "  jne 3f\n"
-        "  cmpb $'u', 1(%rdx)\n"
-        "  jne 3f\n"
-        "  cmpb $'d', 2(%rdx)\n"
-        "  jbe 4f\n"
-        "3:\n"
-        "  jmp *%rax\n"
-        "4:\n"
         "  mov (%rsp), %rdx\n"
         "  push %rdi\n"
         "  .cfi_adjust_cfa_offset 8\n"

@@ -1,27 +1,24 @@
 #include "shim/intercept/kernels.h"
 
-#include "shim/api/cuda_types.h"
 #include "shim/deliver/deliver.h"
-#include "shim/jit/launch_guard.h"
-#include "shim/jit/legacy_shared_runtime.h"
-#include "shim/process/settings.h"
-#include "shim/process/thread_state.h"
+#include "shim/jit/jit.h"
+#include "shim/process/config.h"
+#include "shim/process/locks.h"
+#include "shim/process/safe_read.h"
 #include "shim/track/cuda.h"
 #include "shim/track/launch_counts.h"
-#include "shim/track/registry.h"
 
 bool kernels_unwatched;
 
 static void watch(const struct call *call, const void *kernel, unsigned launches)
 {
-    const struct settings *values = settings();
-    if (values->record && !thread.outer)
-        record_request(call, kernel, launches);
-    if (values->policy == POLICY_JIT) {
-        deferral_complete(kernel);
+    if (settings()->record && !thread.outer)
+        launch_counts_add(call, kernel, launches);
+    if (jit_is_enabled()) {
+        jit_before_kernel_use(kernel);
         if (launches)
-            guard_launch(call, kernel);
-    } else if (!values->record) {
+            jit_before_launch(call, kernel);
+    } else if (!settings()->record) {
         __atomic_store_n(&kernels_unwatched, true, __ATOMIC_RELAXED);
     }
 }
@@ -39,50 +36,51 @@ void kernel_requested(const struct call *call, const void *kernel)
 void kernel_found(const struct call *call, const void *kernel, const void *module,
                   const char *symbol)
 {
-    AS_GUEST;
-    registry_add_member(module, kernel, symbol, true);
-    outcome_forget_failure();
+    PRESERVE_CALLER_STATE;
+    registry_add_symbol(module, kernel, symbol, true);
+    deliver_forget_failure();
     watch(call, kernel, 0);
 }
 
 void kernel_aliased(const void *alias, const void *kernel)
 {
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     STATE_LOCKED;
-    const struct member *member = registry_member(kernel);
-    const struct member *known = registry_member(alias);
-    /* The runtime got this very handle from the driver, with the module that was really loaded. */
-    if (member && known && known->module->image == member->module->image && known->symbol &&
-        member->symbol && member->module->runtime && strcmp(known->symbol, member->symbol) == 0)
+    const struct device_symbol *original = registry_symbol(kernel);
+    const struct device_symbol *known = registry_symbol(alias);
+    /* If the runtime got this handle from the driver, its entry names the module that was loaded.
+     */
+    if (original && known && known->module->image == original->module->image && known->name &&
+        original->name && original->module->runtime && strcmp(known->name, original->name) == 0)
         return;
-    registry_add_member(member ? member->module->handle : NULL, alias,
-                        member ? member->symbol : NULL, false);
+    registry_add_symbol(original ? original->module->handle : NULL, alias,
+                        original ? original->name : NULL, false);
 }
 
 void kernels_enumerated(const void *const *kernels, unsigned count, const void *module,
-                        const char *namer)
+                        const char *name_function)
 {
-    AS_GUEST;
-    int (*get_name)(const char **, const void *) = driver_function(namer);
+    PRESERVE_CALLER_STATE;
+    int (*get_name)(const char **, const void *) = driver_function(name_function);
     /* The array may be longer than the module's list, and what follows that is not a handle. */
     int (*get_count)(unsigned *, const void *) =
-        driver_function(strcmp(namer, "cuFuncGetName") == 0 ? "cuModuleGetFunctionCount"
-                                                            : "cuLibraryGetKernelCount");
+        driver_function(strcmp(name_function, "cuFuncGetName") == 0 ? "cuModuleGetFunctionCount"
+                                                                    : "cuLibraryGetKernelCount");
     unsigned total = 0;
     if (!get_name || !get_count || get_count(&total, module) != 0)
         return;
     for (unsigned i = 0; i < count && i < total; i++) {
         const char *symbol;
         if (get_name(&symbol, kernels[i]) == 0)
-            registry_add_member(module, kernels[i], symbol, true);
+            registry_add_symbol(module, kernels[i], symbol, true);
     }
 }
 
 static const void *pointer_at(const void *params, size_t offset)
 {
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     const void *pointer;
-    bool readable = params && memory_peek((const char *)params + offset, sizeof pointer, &pointer);
+    bool readable = params && safe_read((const char *)params + offset, sizeof pointer, &pointer);
     return readable ? pointer : KERNEL_UNNAMED;
 }
 

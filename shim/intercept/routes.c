@@ -1,8 +1,7 @@
 #include "shim/intercept/routes.h"
 
 #include "shim/loader/binding.h"
-#include "shim/process/output.h"
-#include "shim/process/thread_state.h"
+#include "shim/process/config.h"
 #include "shim/track/registry.h"
 
 #include <stdlib.h>
@@ -13,8 +12,8 @@ static unsigned suspensions;
 static THREAD_LOCAL unsigned own_suspensions;
 static bool any_routes;
 
-static const char versions[SYMBOL_VERSION_COUNT][20] = {
-#define VERSION_NAME(index, node, unused) [index] = #node,
+static const char *const versions[SYMBOL_VERSION_COUNT] = {
+#define VERSION_NAME(index, version, unused) [index] = #version,
     RUNTIME_VERSIONS(VERSION_NAME, 0)};
 
 /* "Not initialised" has this number in the driver and in the runtime. */
@@ -59,17 +58,18 @@ static void learn(struct route **list, const struct binding *binding, unsigned l
     __atomic_store_n(&route->size, binding->direct ? binding->size : 0, __ATOMIC_RELEASE);
 }
 
-void *route_find(enum entry entry, unsigned node, const void *caller, const void *handle)
+void *route_find(enum entry entry, unsigned version, const void *caller, const void *handle)
 {
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     unsigned long long generation = objects_generation();
-    struct route **list = &routes[entry][node];
+    struct route **list = &routes[entry][version];
     void *real = find_checked(__atomic_load_n(list, __ATOMIC_ACQUIRE), caller, generation);
     if (real)
         return real;
     const void *hint = registry_runtime_of(handle);
-    struct binding binding = scope_bind(caller, entry_name(entry), node ? versions[node] : NULL,
-                                        hint ? hint : thread.last_runtime);
+    struct binding binding =
+        binding_find(caller, entry_name(entry), version ? versions[version] : NULL,
+                     hint ? hint : thread.last_runtime);
     if (!binding.definition)
         return undefined_function;
     /* A caller in no object, such as JIT-compiled code, gets a route for its own address. */
@@ -79,11 +79,11 @@ void *route_find(enum entry entry, unsigned node, const void *caller, const void
     }
     if (!binding.ambiguous)
         learn(list, &binding, generation);
-    output_debug("wrapped", entry_name(entry));
+    debug_call(entry_name(entry), 0);
     return binding.definition;
 }
 
-/* Another thread's dlclose never ends in the child. */
+/* If another thread was in dlclose at the fork, it will never resume the routes in the child. */
 static void resume_in_child(void)
 {
     suspensions = own_suspensions;
@@ -96,8 +96,8 @@ void routes_suspend(void)
     suspensions++;
     own_suspensions++;
     for (size_t entry = 0; any_routes && entry < ENTRY_COUNT; entry++) {
-        for (size_t node = 0; node < SYMBOL_VERSION_COUNT; node++) {
-            for (struct route *route = routes[entry][node]; route; route = route->next)
+        for (size_t version = 0; version < SYMBOL_VERSION_COUNT; version++) {
+            for (struct route *route = routes[entry][version]; route; route = route->next)
                 __atomic_store_n(&route->size, 0, __ATOMIC_RELEASE);
         }
     }

@@ -1,4 +1,7 @@
-/* Remembers, per export and calling object, which real function a call goes on to. */
+/*
+ * A route remembers which real function an exported wrapper calls for the callers in one range of
+ * addresses. Finding that out is slow (see binding.h), and following a route is one comparison.
+ */
 #pragma once
 
 #include "shim/api/entries.h"
@@ -13,7 +16,8 @@ struct route {
     uintptr_t size; /* 0 while switched off, and for a route that needs more than a range check */
     void *real;
     struct route *next;
-    /* For calls that arrive by a tail call: valid for this range until the objects change. */
+    /* A route for tail calls has this size instead, and holds only while the generation is current.
+     */
     uintptr_t checked_size;
     unsigned long long generation;
 };
@@ -21,10 +25,10 @@ struct route {
 extern struct route *routes[ENTRY_COUNT][SYMBOL_VERSION_COUNT]
     __attribute__((visibility("hidden")));
 
-/* NULL if the caller has no route yet. */
-static inline void *route_known(enum entry entry, unsigned node, const void *caller)
+/* Returns NULL if the caller has no route yet. `version` is the index of the symbol version. */
+static inline void *route_known(enum entry entry, unsigned version, const void *caller)
 {
-    const struct route *route = __atomic_load_n(&routes[entry][node], __ATOMIC_ACQUIRE);
+    const struct route *route = __atomic_load_n(&routes[entry][version], __ATOMIC_ACQUIRE);
     for (; likely(route); route = route->next) {
         uintptr_t size = __atomic_load_n(&route->size, __ATOMIC_ACQUIRE);
         if (likely((uintptr_t)caller - __atomic_load_n(&route->start, __ATOMIC_RELAXED) < size))
@@ -34,11 +38,12 @@ static inline void *route_known(enum entry entry, unsigned node, const void *cal
 }
 
 /*
- * Never NULL: if nothing defines the symbol, a function that returns an error. `handle` is the
- * call's kernel or module, if it has one, and tells apart two copies of a runtime.
+ * Returns the real function, or one that returns an error if nothing defines the symbol. `handle`
+ * is the call's kernel or module, if it has one, and tells two copies of a runtime apart.
  */
-void *route_find(enum entry entry, unsigned node, const void *caller, const void *handle);
+void *route_find(enum entry entry, unsigned version, const void *caller, const void *handle);
 
-/* Bracket a dlclose: addresses may change owners, so routes are dropped and none are learnt. */
+/* These go around a dlclose. Addresses may change owners, so routes are dropped and none is added.
+ */
 void routes_suspend(void);
 void routes_resume(void);

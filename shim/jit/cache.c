@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/files.h"
-#include "shim/process/output.h"
+#include "base/io.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,7 +27,7 @@ struct cache_key cache_key(const struct cursor *parts, size_t count)
     return key;
 }
 
-/* Also covers the name, so that an entry cannot stand in for another. */
+/* The checksum covers the name too, so that a renamed entry is not taken for another. */
 static struct cache_key checksum(const struct cache_key *key, struct cursor contents)
 {
     return cache_key((struct cursor[]){cursor_over(key, sizeof *key), contents}, 2);
@@ -75,55 +75,57 @@ bool cache_get(const struct cache_key *key, struct blob *ret)
     return found;
 }
 
-struct stock {
+struct cache_listing {
     const char *folder;
-    struct item {
+    struct cache_file {
         char *path;
         long long size;
         time_t used;
-    } * items;
+    } * files;
     size_t count;
     long long total;
 };
 
-static bool add_item(void *context, const char *name)
+static bool add_file(void *context, const char *name)
 {
-    struct stock *stock = context;
-    struct item *items = array_grow(stock->items, stock->count, sizeof *items);
-    if (!items)
+    struct cache_listing *listing = context;
+    struct cache_file *files = array_grow(listing->files, listing->count, sizeof *files);
+    if (!files)
         return false;
-    stock->items = items;
-    char *path = string_printf("%s%s", stock->folder, name);
+    listing->files = files;
+    char *path = string_printf("%s%s", listing->folder, name);
     struct stat status;
     if (!path || lstat(path, &status) != 0) {
         free(path);
         return true;
     }
     /* Most entries are tiny, and each still takes a block. */
-    items[stock->count] = (struct item){path, status.st_size + status.st_blksize, status.st_mtime};
-    stock->total += items[stock->count++].size;
+    files[listing->count] =
+        (struct cache_file){path, status.st_size + status.st_blksize, status.st_mtime};
+    listing->total += files[listing->count++].size;
     return true;
 }
 
 static int by_last_use(const void *left, const void *right)
 {
-    time_t a = ((const struct item *)left)->used, b = ((const struct item *)right)->used;
+    time_t a = ((const struct cache_file *)left)->used,
+           b = ((const struct cache_file *)right)->used;
     return (a > b) - (a < b);
 }
 
 static void trim(const char *folder)
 {
-    struct stock stock = {.folder = folder};
-    folder_each(folder, add_item, &stock);
-    if (stock.count)
-        qsort(stock.items, stock.count, sizeof *stock.items, by_last_use);
-    for (size_t i = 0; i < stock.count; i++) {
-        if (stock.total > CACHE_LIMIT)
-            unlink(stock.items[i].path);
-        stock.total -= stock.items[i].size;
-        free(stock.items[i].path);
+    struct cache_listing listing = {.folder = folder};
+    folder_each(folder, add_file, &listing);
+    if (listing.count)
+        qsort(listing.files, listing.count, sizeof *listing.files, by_last_use);
+    for (size_t i = 0; i < listing.count; i++) {
+        if (listing.total > CACHE_LIMIT)
+            unlink(listing.files[i].path);
+        listing.total -= listing.files[i].size;
+        free(listing.files[i].path);
     }
-    free(stock.items);
+    free(listing.files);
 }
 
 void cache_put(const struct cache_key *key, struct cursor contents)

@@ -1,6 +1,7 @@
 /*
- * Compilers' results, in $XDG_CACHE_HOME/kimgshim/jit. Entries are written whole or not at all and
- * carry a checksum, so many processes can share the folder and any failure only costs time.
+ * Caches the compilers' results in $XDG_CACHE_HOME/kimgshim/jit. Entries are written whole or not
+ * at all and carry a checksum, so many processes can share the folder and any failure only costs
+ * time.
  */
 #pragma once
 

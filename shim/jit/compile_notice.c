@@ -1,52 +1,47 @@
 #include "shim/jit/compile_notice.h"
 
-#include "shim/process/locks.h"
-#include "shim/process/output.h"
+#include "base/threads.h"
+#include "report/notice_text.h"
+#include "shim/process/stderr.h"
 
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
-    NOTICE_AFTER_SECONDS = 2,
+    NOTICE_AFTER_MILLISECONDS = 2000,
     REPEAT_AFTER_MILLISECONDS = 60000,
 };
 
 static void *wait_and_tell(void *context)
 {
     static long long last_told = -REPEAT_AFTER_MILLISECONDS;
-    struct patience *patience = context;
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += NOTICE_AFTER_SECONDS;
-    if (TEMP_FAILURE_RETRY(sem_timedwait(&patience->done, &until)) == 0)
+    struct compile_notice *notice = context;
+    struct timespec until = deadline_after(NOTICE_AFTER_MILLISECONDS);
+    if (TEMP_FAILURE_RETRY(sem_timedwait(&notice->done, &until)) == 0)
         return NULL;
     long long now = monotonic_milliseconds();
     if (now - __atomic_load_n(&last_told, __ATOMIC_RELAXED) < REPEAT_AFTER_MILLISECONDS)
         return NULL;
     __atomic_store_n(&last_told, now, __ATOMIC_RELAXED);
     struct text line = {0};
-    text_add(&line, "kimgshim: compiling PTX of ");
-    text_add_safe(&line, patience->file ? patience->file : "the program");
-    text_add(&line, " for this GPU; this is no hang, and can take minutes the first time\n");
-    output_stderr(&line);
-    text_deinit(&line);
+    notice_compiling(&line, notice->file);
+    stderr_print(&line);
     return NULL;
 }
 
-void patience_begin(struct patience *patience, const char *file)
+void compile_notice_begin(struct compile_notice *notice, const char *file)
 {
-    patience->file = file;
-    patience->waiting = sem_init(&patience->done, 0, 0) == 0 &&
-                        thread_start(wait_and_tell, patience, 0, &patience->thread);
+    notice->file = file;
+    notice->waiting = sem_init(&notice->done, 0, 0) == 0 &&
+                      thread_start(wait_and_tell, notice, 0, &notice->thread);
 }
 
-void patience_end(struct patience *patience)
+void compile_notice_end(struct compile_notice *notice)
 {
-    if (!patience->waiting)
+    if (!notice->waiting)
         return;
-    patience->waiting = false;
-    sem_post(&patience->done);
-    pthread_join(patience->thread, NULL);
-    sem_destroy(&patience->done);
+    notice->waiting = false;
+    sem_post(&notice->done);
+    pthread_join(notice->thread, NULL);
+    sem_destroy(&notice->done);
 }

@@ -1,22 +1,24 @@
-#include "shim/jit/launch_guard.h"
-
-#include "policy/tables/cuda_errors.h"
+/* A rescue must never give a wrong result, so its kernels are watched whenever they are used. */
 #include "report/rescue_text.h"
 #include "shim/deliver/deliver.h"
-#include "shim/jit/rescue.h"
-#include "shim/process/thread_state.h"
-#include "shim/track/legacy_static_runtime.h"
-#include "shim/track/registry.h"
+#include "shim/jit/legacy_static_rescue.h"
+#include "shim/process/locks.h"
 
-static bool is_lost_anywhere(const void *kernel)
+/* Returns why the kernel was lost in this result, or NULL if it was not. */
+static const struct loss_reason *loss_of(const struct rescue_result *result, const char *name)
+{
+    const struct kernel_result *kernel =
+        result && result->plan.method ? rescue_result_kernel(result, name) : NULL;
+    return kernel && kernel->reason.kind ? &kernel->reason : NULL;
+}
+
+static bool is_lost_on_any_gpu(const void *kernel)
 {
     STATE_LOCKED;
-    const struct member *member = registry_member(kernel);
-    const struct rescue *rescue = member ? member->module->rescue : NULL;
-    for (size_t i = 0; rescue && i < rescue->result_count; i++) {
-        const struct kernel_result *fate =
-            rescue_result_kernel(&rescue->results[i], member->symbol);
-        if (rescue->results[i].plan.method && fate && fate->obstacle.loss)
+    const struct device_symbol *symbol = registry_symbol(kernel);
+    const struct rescue *rescue = symbol ? symbol->module->jit.rescue : NULL;
+    for (size_t i = 0; rescue && i < rescue->results.count; i++) {
+        if (loss_of(&rescue->results.each[i], symbol->name))
             return true;
     }
     return false;
@@ -25,47 +27,43 @@ static bool is_lost_anywhere(const void *kernel)
 static void refuse_launch(const struct call *call, const void *kernel, const struct gpus *gpus)
 {
     SLOW_LOCKED;
-    const struct member *member = registry_member(kernel);
+    const struct device_symbol *symbol = registry_symbol(kernel);
     /* With no current GPU, any of them may be meant. */
-    for (size_t i = 0; member && i < gpus->count; i++) {
+    for (size_t i = 0; symbol && i < gpus->count; i++) {
         const struct device *device = gpus->current ? gpus->current : &gpus->all[i];
-        const struct rescue_result *result = rescue_result_for(member->module->rescue, device);
-        const struct kernel_result *fate =
-            result ? rescue_result_kernel(result, member->symbol) : NULL;
-        struct capture *capture = module_capture(member->module);
-        if (!fate || !fate->obstacle.loss || !result->plan.method || !capture)
+        const struct loss_reason *loss =
+            loss_of(rescue_for_device(symbol->module->jit.rescue, device), symbol->name);
+        struct capture *capture = loss ? module_capture(symbol->module) : NULL;
+        if (!capture)
             continue;
         struct text note = {0};
-        text_printf(&note, "%s was stopped before it reached the GPU: this kernel was not saved\n",
-                    entry_name(thread.outer ? thread.outer - 1 : call->entry));
-        describe_loss(&note, &fate->obstacle);
+        describe_stopped_launch(&note, entry_name(thread.outer ? thread.outer - 1 : call->entry),
+                                loss);
         struct diagnosis d = {
             .device = device,
             .devices = gpus->all,
             .device_count = gpus->count,
-            .kernel = member->symbol,
+            .kernel = symbol->name,
             .file = capture->file,
             .in_memory = capture->origin == CAPTURE_MEMORY,
+            .kernel_is_lost = true,
             .rescue_note = text_string(&note),
         };
         diagnosis_conclude(&d, &capture->unit);
-        /* Its own image would have worked, and was replaced for the sake of the file. */
-        if (d.cause == CAUSE_NONE)
-            d.cause = CAUSE_JIT_FAILED;
-        outcome_deliver(&d, 1, STAGE_LAUNCH, HOST_UNKNOWN);
+        deliver(&d, 1, STAGE_LAUNCH, HOST_UNKNOWN);
         text_deinit(&note);
         return;
     }
 }
 
-void guard_launch(const struct call *call, const void *kernel)
+void jit_before_launch(const struct call *call, const void *kernel)
 {
     if (!rescues_need_guarding())
         return;
-    hidden_loader_identify(call, kernel);
-    if (!is_lost_anywhere(kernel))
+    static_rescue_identify(call, kernel);
+    if (!is_lost_on_any_gpu(kernel))
         return;
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     struct gpus gpus;
     gpus_init(call, &gpus);
     refuse_launch(call, kernel, &gpus);
@@ -75,24 +73,25 @@ void guard_launch(const struct call *call, const void *kernel)
 static struct rescue *find_rescue(const struct call *call, const void *kernel)
 {
     STATE_LOCKED;
-    const struct member *member = registry_member(kernel);
+    const struct device_symbol *symbol = registry_symbol(kernel);
     /* A static runtime asks only about its own file, and that has one virtual architecture. */
-    const struct module *module = member ? member->module : hidden_loader_module(call, NULL);
-    return module ? rescue_retain(module->rescue) : NULL;
+    const struct module *module = symbol ? symbol->module : static_rescue_module(call, NULL);
+    return module ? rescue_retain(module->jit.rescue) : NULL;
 }
 
-int guard_ptx_version(const struct call *call, const void *kernel, int device, int *ptx_version)
+int jit_restore_ptx_version(const struct call *call, const void *kernel, int device,
+                            int *ptx_version)
 {
     if (!ptx_version || !rescues_need_guarding())
         return 0;
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     struct rescue *rescue = find_rescue(call, kernel);
     if (!rescue)
-        return registry_has_gaps() && !registry_member(kernel) ? ERROR_OUT_OF_MEMORY : 0;
+        return registry_has_gaps() && !registry_symbol(kernel) ? ERROR_OUT_OF_MEMORY : 0;
     struct gpus gpus;
     gpus_init(call, &gpus);
     const struct rescue_result *result =
-        rescue_result_for(rescue, (size_t)device < gpus.count ? &gpus.all[device] : gpus.current);
+        rescue_for_device(rescue, (size_t)device < gpus.count ? &gpus.all[device] : gpus.current);
     if (result && result->plan.method == RESCUE_RETARGET)
         *ptx_version = (int)result->from.arch.number;
     int code = gpus.count ? 0 : ERROR_OUT_OF_MEMORY;

@@ -1,13 +1,23 @@
-#include "shim/jit/legacy_shared_runtime.h"
-
+/*
+ * Rescues under a shared runtime from before CUDA 12, which loads every unit at once by a call that
+ * the shim does not see. Compiling them all at the start would take too long. So the runtime gets a
+ * copy of each unit's wrapper, and the shim changes what the copy points to.
+ *
+ *   UNDECIDED  -> DECIDING    CUDA has been initialised, so the GPUs are known.
+ *   DECIDING   -> SETTLED     The unit needs no rescue, can have none, or was rescued at once.
+ *   DECIDING   -> WAITING     It needs a rescue, and the copy points to an empty module for now.
+ *   WAITING    -> COMPLETING  One of its kernels or variables is about to be used.
+ *   WAITING    -> DECIDING    It got a symbol that cannot be registered twice, so it cannot wait.
+ *   COMPLETING -> SETTLED     It has been rescued and registered again.
+ *
+ * The thread that sets DECIDING or COMPLETING works with no lock held, and other threads poll.
+ */
 #include "base/array.h"
-#include "shim/api/cuda_types.h"
 #include "shim/jit/compile_notice.h"
 #include "shim/jit/rescue.h"
-#include "shim/loader/objects.h"
-#include "shim/process/settings.h"
-#include "shim/process/thread_state.h"
-#include "shim/track/registry.h"
+#include "shim/loader/dynamic_symbols.h"
+#include "shim/process/locks.h"
+#include "shim/process/safe_read.h"
 
 #include <unistd.h>
 #include <utlist.h>
@@ -15,82 +25,81 @@
 #define FIRST_VISIBLE_RUNTIME 12
 #define POLL_MICROSECONDS 1000
 
-enum state {
+enum legacy_state {
     UNDECIDED,
     DECIDING,
-    WAITING, /* for its first use */
+    WAITING,
     COMPLETING,
     SETTLED,
 };
 
-/* The thread that has set DECIDING or COMPLETING works on it with no lock held. */
-struct deferral {
-    struct deferral *prev, *next;
-    enum state state;
+struct legacy_unit {
+    struct legacy_unit *prev, *next;
+    enum legacy_state state;
     pid_t worker;
     struct fatbin_wrapper copy;
     const void *original;
     void **(*register_unit)(const void *wrapper);
-    void **handle, **real_handle; /* the program's, and the runtime's */
-    struct registered_member *members;
-    size_t member_count;
-    bool eager; /* it has members that cannot be registered again */
+    void **handle,
+        **real_handle; /* the one that the program holds, and the runtime's current one */
+    struct registered_symbol *symbols;
+    size_t symbol_count;
+    bool eager; /* It must be rescued at once, because it cannot be registered again. */
     struct rescue *placeholder, *rescue;
 };
 
-static struct deferral *deferrals; /* the undecided ones first */
+static struct legacy_unit *units; /* The undecided ones come first. */
 static bool cuda_started;
 static unsigned unsettled;
 
-static void set_state(struct deferral *deferral, enum state state)
+static void set_state(struct legacy_unit *unit, enum legacy_state state)
 {
     STATE_LOCKED;
-    if ((state == SETTLED) != (deferral->state == SETTLED))
+    if ((state == SETTLED) != (unit->state == SETTLED))
         __atomic_add_fetch(&unsettled, state == SETTLED ? -1U : 1U, __ATOMIC_RELEASE);
-    deferral->state = state;
-    deferral->worker = getpid();
+    unit->state = state;
+    unit->worker = getpid();
 }
 
-static bool is_busy(const struct deferral *deferral)
+static bool is_busy(const struct legacy_unit *unit)
 {
-    return (deferral->state == DECIDING || deferral->state == COMPLETING) &&
-           deferral->worker == getpid();
+    return (unit->state == DECIDING || unit->state == COMPLETING) && unit->worker == getpid();
 }
 
-static struct deferral *find_deferral(void **unit)
+static struct legacy_unit *find_unit(void **handle)
 {
     STATE_LOCKED;
-    const struct module *module = registry_module(unit);
-    return module ? module->deferral : NULL;
+    const struct module *module = registry_module(handle);
+    return module ? module->jit.legacy : NULL;
 }
 
 /* Points the copy at a rescue or a placeholder, or back at the original if there is none. */
-static void substitute(struct deferral *deferral, bool placeholder)
+static void substitute(struct legacy_unit *unit, bool placeholder)
 {
     struct capture capture;
     struct gpus gpus;
     gpus_init(NULL, &gpus);
     struct rescue *rescue = NULL;
-    if (capture_memory(deferral->original, 0, NULL, &capture))
+    if (capture_memory(unit->original, 0, NULL, &capture))
         rescue = rescue_create(
             &(struct rescue_request){&capture, gpus.all, gpus.count, .placeholder = placeholder});
     bool usable = rescue && rescue->wrapper.container;
-    deferral->copy = usable ? rescue->wrapper : *(const struct fatbin_wrapper *)deferral->original;
+    unit->copy = usable ? rescue->wrapper : *(const struct fatbin_wrapper *)unit->original;
     if (usable && placeholder) {
-        deferral->placeholder = rescue;
+        unit->placeholder = rescue;
     } else {
-        deferral->rescue = rescue;
-        registry_set_rescue(deferral->handle, rescue);
+        unit->rescue = rescue;
+        rescue_attach(unit->handle, rescue);
         rescue_announce(rescue, &capture);
     }
     capture_deinit(&capture);
     gpus_deinit(&gpus);
 }
 
-static void decide(struct deferral *deferral)
+static void decide(struct legacy_unit *unit)
 {
-    substitute(deferral, !deferral->eager);
-    set_state(deferral, deferral->placeholder && !deferral->eager ? WAITING : SETTLED);
+    substitute(unit, !unit->eager);
+    set_state(unit, unit->placeholder && !unit->eager ? WAITING : SETTLED);
 }
 
 static bool is_old_runtime(const void *function)
@@ -101,209 +110,213 @@ static bool is_old_runtime(const void *function)
     return version && strtol(version + strlen(".so."), NULL, 10) < FIRST_VISIBLE_RUNTIME;
 }
 
-static void end_registration(const struct deferral *deferral, void **handle)
+static void end_registration(const struct legacy_unit *unit, void **handle)
 {
-    void (*end)(void **) = symbol_beside(deferral->register_unit, "__cudaRegisterFatBinaryEnd");
+    void (*end)(void **) = symbol_beside(unit->register_unit, "__cudaRegisterFatBinaryEnd");
     if (end)
         end(handle);
 }
 
-static void unregister(const struct deferral *deferral, void **handle)
+static void unregister(const struct legacy_unit *unit, void **handle)
 {
-    void (*function)(void **) = symbol_beside(deferral->register_unit, "__cudaUnregisterFatBinary");
+    void (*function)(void **) = symbol_beside(unit->register_unit, "__cudaUnregisterFatBinary");
     if (function)
         function(handle);
 }
 
-/* The program still holds handles that the runtime has freed, and must not get one of them twice.
+/*
+ * Registering a unit again frees the runtime's handle, but the program keeps it and we use it as a
+ * key. If the runtime hands out such an address again, register once more to get a different one,
+ * and then release the first.
  */
-static void **register_unheld(const struct deferral *deferral)
+static void **register_with_fresh_handle(const struct legacy_unit *unit)
 {
-    void **handle = deferral->register_unit(&deferral->copy);
-    if (!find_deferral(handle))
+    void **handle = unit->register_unit(&unit->copy);
+    if (!find_unit(handle))
         return handle;
-    end_registration(deferral, handle);
-    void **other = register_unheld(deferral);
-    unregister(deferral, handle);
+    end_registration(unit, handle);
+    void **other = register_with_fresh_handle(unit);
+    unregister(unit, handle);
     return other;
 }
 
-/* False if another thread has initialised CUDA since `started` was read. */
-static bool enlist(struct deferral *deferral, struct module *module, bool started)
+/* Returns false if another thread has initialised CUDA since `started` was read. */
+static bool add_to_list(struct legacy_unit *unit, struct module *module, bool started)
 {
     STATE_LOCKED;
     if (started != cuda_started)
         return false;
     if (module)
-        module->deferral = deferral;
-    /* Without a module its uses cannot be recognised. */
-    deferral->eager = !module;
-    DL_APPEND(deferrals, deferral);
+        module->jit.legacy = unit;
+    /* Without a module in the registry, the first use of the unit would go unnoticed. */
+    unit->eager = !module;
+    DL_APPEND(units, unit);
     __atomic_add_fetch(&unsettled, 1, __ATOMIC_RELEASE);
     if (started)
-        set_state(deferral, DECIDING);
+        set_state(unit, DECIDING);
     return true;
 }
 
-/* A running runtime may read the copy at any moment, so it has to be final before it is passed. */
-static bool try_registering(struct deferral *deferral)
+/* Once CUDA has started, the runtime may read the copy at any moment, so it is changed beforehand.
+ */
+static bool try_registering(struct legacy_unit *unit)
 {
     bool started = __atomic_load_n(&cuda_started, __ATOMIC_ACQUIRE);
     if (started)
-        substitute(deferral, true);
-    void **handle = register_unheld(deferral);
-    deferral->handle = deferral->real_handle = handle;
-    struct module *module =
-        registry_add_module(handle, deferral->original, deferral->register_unit, NULL);
-    if (!enlist(deferral, module, started)) {
+        substitute(unit, true);
+    void **handle = register_with_fresh_handle(unit);
+    unit->handle = unit->real_handle = handle;
+    struct module *module = registry_add_module(handle, unit->original, unit->register_unit, NULL);
+    if (!add_to_list(unit, module, started)) {
         registry_remove_module(handle);
-        end_registration(deferral, handle);
-        unregister(deferral, handle);
-        deferral->handle = NULL;
+        end_registration(unit, handle);
+        unregister(unit, handle);
+        unit->handle = NULL;
         return false;
     }
-    if (started && !module && deferral->placeholder) {
-        decide(deferral);
+    if (started && !module && unit->placeholder) {
+        decide(unit);
     } else if (started) {
-        registry_set_rescue(handle, deferral->rescue);
-        set_state(deferral, deferral->placeholder ? WAITING : SETTLED);
+        rescue_attach(handle, unit->rescue);
+        set_state(unit, unit->placeholder ? WAITING : SETTLED);
     }
     return true;
 }
 
-void **deferral_register(const struct call *call, const void *wrapper)
+void **jit_register_unit(const struct call *call, const void *wrapper)
 {
-    if (settings()->policy != POLICY_JIT || !is_old_runtime(call->real))
+    if (!jit_is_enabled() || !is_old_runtime(call->real))
         return NULL;
-    struct deferral *deferral = calloc(1, sizeof *deferral);
-    if (!deferral || !memory_peek(wrapper, sizeof deferral->copy, &deferral->copy) ||
-        deferral->copy.magic != FATBIN_WRAPPER_MAGIC) {
-        free(deferral);
+    struct legacy_unit *unit = calloc(1, sizeof *unit);
+    if (!unit || !safe_read(wrapper, sizeof unit->copy, &unit->copy) ||
+        unit->copy.magic != FATBIN_WRAPPER_MAGIC) {
+        free(unit);
         return NULL;
     }
-    deferral->original = wrapper;
-    deferral->register_unit = call->real;
-    while (!try_registering(deferral))
+    unit->original = wrapper;
+    unit->register_unit = call->real;
+    while (!try_registering(unit))
         continue;
-    return deferral->handle;
+    return unit->handle;
 }
 
-void deferral_add_member(void **unit, const struct registered_member *member)
+void jit_symbol_registered(void **handle, const struct registered_symbol *symbol)
 {
-    struct deferral *deferral =
-        __atomic_load_n(&unsettled, __ATOMIC_ACQUIRE) ? find_deferral(unit) : NULL;
-    if (!deferral)
+    struct legacy_unit *unit =
+        __atomic_load_n(&unsettled, __ATOMIC_ACQUIRE) ? find_unit(handle) : NULL;
+    if (!unit)
         return;
     {
         STATE_LOCKED;
-        struct registered_member *members =
-            array_grow(deferral->members, deferral->member_count, sizeof *members);
-        if (members) {
-            deferral->members = members;
-            members[deferral->member_count++] = *member;
+        struct registered_symbol *symbols =
+            array_grow(unit->symbols, unit->symbol_count, sizeof *symbols);
+        if (symbols) {
+            unit->symbols = symbols;
+            symbols[unit->symbol_count++] = *symbol;
         }
-        deferral->eager |= !members || member->kind == MEMBER_OTHER;
-        if (!deferral->eager || deferral->state != WAITING)
+        unit->eager |= !symbols || symbol->kind == SYMBOL_OTHER;
+        if (!unit->eager || unit->state != WAITING)
             return;
-        set_state(deferral, DECIDING);
+        set_state(unit, DECIDING);
     }
-    decide(deferral);
+    decide(unit);
 }
 
-bool deferral_unregister(void **unit)
+bool jit_unregister_unit(void **handle)
 {
-    struct deferral *deferral = find_deferral(unit);
-    while (deferral) {
+    struct legacy_unit *unit = find_unit(handle);
+    while (unit) {
         {
             STATE_LOCKED;
-            if (!is_busy(deferral)) {
-                set_state(deferral, SETTLED);
-                DL_DELETE(deferrals, deferral);
+            if (!is_busy(unit)) {
+                set_state(unit, SETTLED);
+                DL_DELETE(units, unit);
                 break;
             }
         }
         usleep(POLL_MICROSECONDS);
     }
-    if (!deferral)
+    if (!unit)
         return false;
-    registry_remove_module(unit);
-    unregister(deferral, deferral->real_handle);
-    rescue_release(deferral->placeholder);
-    rescue_release(deferral->rescue);
-    free(deferral->members);
-    free(deferral);
+    registry_remove_module(handle);
+    unregister(unit, unit->real_handle);
+    rescue_release(unit->placeholder);
+    rescue_release(unit->rescue);
+    free(unit->symbols);
+    free(unit);
     return true;
 }
 
 /* Claims the next undecided unit. `*busy_ret` says whether another thread is deciding one. */
-static struct deferral *claim_undecided(bool *busy_ret)
+static struct legacy_unit *claim_undecided(bool *busy_ret)
 {
     STATE_LOCKED;
     __atomic_store_n(&cuda_started, true, __ATOMIC_RELEASE);
-    struct deferral *first = deferrals;
+    struct legacy_unit *first = units;
     if (first && first->state == UNDECIDED) {
         set_state(first, DECIDING);
-        DL_DELETE(deferrals, first);
-        DL_APPEND(deferrals, first);
+        DL_DELETE(units, first);
+        DL_APPEND(units, first);
         return first;
     }
     *busy_ret = false;
-    for (const struct deferral *deferral = first; deferral; deferral = deferral->next)
-        *busy_ret |= deferral->state == DECIDING && is_busy(deferral);
+    for (const struct legacy_unit *unit = first; unit; unit = unit->next)
+        *busy_ret |= unit->state == DECIDING && is_busy(unit);
     return NULL;
 }
 
-void deferrals_decide(void)
+void jit_driver_started(void)
 {
     for (bool busy = true; busy;) {
-        for (struct deferral *deferral; (deferral = claim_undecided(&busy));)
-            decide(deferral);
+        for (struct legacy_unit *unit; (unit = claim_undecided(&busy));)
+            decide(unit);
         if (busy)
             usleep(POLL_MICROSECONDS);
     }
 }
 
-static void register_again(struct deferral *deferral)
+static void register_again(struct legacy_unit *unit)
 {
     void (*add_kernel)(void **, const void *, const char *, const char *, int, void *, void *,
                        void *, void *, void *) =
-        symbol_beside(deferral->register_unit, "__cudaRegisterFunction");
+        symbol_beside(unit->register_unit, "__cudaRegisterFunction");
     void (*add_variable)(void **, const void *, const char *, const char *, int, size_t, int, int) =
-        symbol_beside(deferral->register_unit, "__cudaRegisterVar");
-    void **handle = deferral->real_handle = deferral->register_unit(&deferral->copy);
-    for (size_t i = 0; i < deferral->member_count; i++) {
-        const struct registered_member *m = &deferral->members[i];
-        if (m->kind == MEMBER_KERNEL)
+        symbol_beside(unit->register_unit, "__cudaRegisterVar");
+    void **handle = unit->real_handle = unit->register_unit(&unit->copy);
+    for (size_t i = 0; i < unit->symbol_count; i++) {
+        const struct registered_symbol *m = &unit->symbols[i];
+        if (m->kind == SYMBOL_KERNEL)
             add_kernel(handle, m->host, m->name, m->name, m->thread_limit, NULL, NULL, NULL, NULL,
                        NULL);
         else
             add_variable(handle, m->host, m->name, m->name, m->variable.external, m->variable.size,
                          m->variable.constant, m->variable.global);
     }
-    end_registration(deferral, handle);
+    end_registration(unit, handle);
 }
 
-static void complete(struct deferral *deferral)
+static void complete(struct legacy_unit *unit)
 {
-    unregister(deferral, deferral->real_handle);
-    substitute(deferral, false);
-    register_again(deferral);
-    /* The runtime loads at its next call. Making that here lets the wait be explained. */
-    int (*load)(void *) = symbol_beside(deferral->register_unit, "cudaFree");
-    if (load && deferral->rescue && deferral->rescue->wrapper.container) {
-        PATIENT(path_at(deferral->original));
+    unregister(unit, unit->real_handle);
+    substitute(unit, false);
+    register_again(unit);
+    /* The runtime compiles at its next call. Making one here puts the wait inside the notice. */
+    int (*load)(void *) = symbol_beside(unit->register_unit, "cudaFree");
+    if (load && unit->rescue && unit->rescue->wrapper.container) {
+        WITH_COMPILE_NOTICE(path_at(unit->original));
         load(NULL);
     }
-    set_state(deferral, SETTLED);
+    set_state(unit, SETTLED);
 }
 
-/* The state that the member's unit was in; a waiting one has been claimed. */
-static enum state claim(const void *member, struct deferral **ret)
+/* Returns the state that the symbol's unit was in. If that is WAITING, the caller must complete it.
+ */
+static enum legacy_state claim(const void *handle, struct legacy_unit **ret)
 {
     STATE_LOCKED;
-    const struct module *module = registry_module(member);
-    *ret = module ? module->deferral : NULL;
-    enum state state = *ret ? (*ret)->state : SETTLED;
+    const struct module *module = registry_module(handle);
+    *ret = module ? module->jit.legacy : NULL;
+    enum legacy_state state = *ret ? (*ret)->state : SETTLED;
     if (state == WAITING)
         set_state(*ret, COMPLETING);
     else if (state != UNDECIDED && (!*ret || !is_busy(*ret)))
@@ -311,25 +324,25 @@ static enum state claim(const void *member, struct deferral **ret)
     return state;
 }
 
-void deferral_complete(const void *member)
+void jit_before_kernel_use(const void *handle)
 {
     if (!__atomic_load_n(&unsettled, __ATOMIC_ACQUIRE))
         return;
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     unsigned outer = thread.outer;
     thread.outer = ENTRY___cudaRegisterFatBinary + 1;
-    struct deferral *deferral;
-    enum state state = claim(member, &deferral);
+    struct legacy_unit *unit;
+    enum legacy_state state = claim(handle, &unit);
     if (state == UNDECIDED) {
         /* This is the program's first call, and was about to initialise CUDA itself. */
-        int (*start)(int *) = symbol_beside(deferral->register_unit, "cudaGetDeviceCount");
+        int (*start)(int *) = symbol_beside(unit->register_unit, "cudaGetDeviceCount");
         if (start && start(&(int){0}) == 0)
-            deferrals_decide();
-        state = claim(member, &deferral);
+            jit_driver_started();
+        state = claim(handle, &unit);
     }
-    for (; state == DECIDING || state == COMPLETING; state = claim(member, &deferral))
+    for (; state == DECIDING || state == COMPLETING; state = claim(handle, &unit))
         usleep(POLL_MICROSECONDS);
     if (state == WAITING)
-        complete(deferral);
+        complete(unit);
     thread.outer = outer;
 }

@@ -1,25 +1,25 @@
 #include "shim/loader/binding.h"
 
-#include "shim/intercept/dl_hooks.h"
+#include "shim/loader/real_dl.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct query {
+struct binding_query {
     const void *caller, *hint;
     const char *name, *version;
     void *global; /* the first definition in the global scope */
     size_t definitions;
     bool local_only;
     struct binding result;
-    /* All objects, while the loader is kept from changing them. */
+    /* These are all the objects. They are valid only while `decide` runs. */
     struct object *objects;
     size_t count;
 };
 
-static bool survey(void *context, const struct object *object)
+static bool count_definitions(void *context, const struct object *object)
 {
-    struct query *q = context;
+    struct binding_query *q = context;
     void *definition = object_symbol(object, q->name, q->version);
     if (definition && q->definitions++ == 0)
         q->result.definition = definition;
@@ -32,7 +32,7 @@ static bool survey(void *context, const struct object *object)
     return true;
 }
 
-static size_t index_at(const struct query *q, const void *address)
+static size_t index_at(const struct binding_query *q, const void *address)
 {
     size_t index = 0;
     while (index < q->count && !object_holds(&q->objects[index], address))
@@ -40,8 +40,8 @@ static size_t index_at(const struct query *q, const void *address)
     return index;
 }
 
-/* The object whose dlopen brought this one in: libraries load after the first that needs them. */
-static size_t root_of(const struct query *q, size_t index)
+/* Returns the object whose dlopen brought this one in. A library loads after its first user. */
+static size_t root_of(const struct binding_query *q, size_t index)
 {
     for (size_t earlier = index; earlier-- > 0;) {
         if (object_needs(&q->objects[earlier], &q->objects[index]))
@@ -50,7 +50,8 @@ static size_t root_of(const struct query *q, size_t index)
     return index;
 }
 
-static void enqueue_needed(const struct query *q, const char *needed, size_t *queue, size_t *length)
+static void enqueue_needed(const struct binding_query *q, const char *needed, size_t *queue,
+                           size_t *length)
 {
     size_t index = 0;
     while (index < q->count && !object_answers_to(&q->objects[index], needed))
@@ -63,8 +64,8 @@ static void enqueue_needed(const struct query *q, const char *needed, size_t *qu
         queue[(*length)++] = index;
 }
 
-/* Breadth first, as the loader searches. */
-static void *find_local(const struct query *q, size_t importer)
+/* Searches the libraries that came with the importer's dlopen, breadth first as the loader does. */
+static void *find_local(const struct binding_query *q, size_t importer)
 {
     size_t *queue = malloc(q->count * sizeof *queue);
     if (!queue)
@@ -82,14 +83,14 @@ static void *find_local(const struct query *q, size_t importer)
     return found;
 }
 
-struct contest {
+struct scope_choice {
     const struct object *global, *local, *winner;
 };
 
-/* A symbol that both define, and that the loader bound itself, shows which of them it prefers. */
+/* If the loader has bound another symbol that both libraries define, that shows its preference. */
 static bool read_preference(void *context, const struct import *import)
 {
-    struct contest *c = context;
+    struct scope_choice *c = context;
     void *global = object_symbol(c->global, import->name, import->version);
     void *local = object_symbol(c->local, import->name, import->version);
     if (global && local && (import->target == global || import->target == local))
@@ -97,7 +98,7 @@ static bool read_preference(void *context, const struct import *import)
     return !c->winner;
 }
 
-static void *bind_importer(const struct query *q, size_t importer)
+static void *bind_importer(const struct binding_query *q, size_t importer)
 {
     void *local = find_local(q, importer);
     size_t global_index = index_at(q, q->global);
@@ -105,14 +106,14 @@ static void *bind_importer(const struct query *q, size_t importer)
     if (local_index == q->count || global_index == q->count || global_index == local_index)
         return global_index < q->count ? q->global : local;
     /* The global scope comes first, but only as it stood when the importer was bound. */
-    struct contest contest = {&q->objects[global_index], &q->objects[local_index], NULL};
-    object_each_import(&q->objects[importer], read_preference, &contest);
-    if (contest.winner)
-        return contest.winner == contest.global ? q->global : local;
+    struct scope_choice choice = {&q->objects[global_index], &q->objects[local_index], NULL};
+    object_each_import(&q->objects[importer], read_preference, &choice);
+    if (choice.winner)
+        return choice.winner == choice.global ? q->global : local;
     return global_index < local_index || global_index < importer ? q->global : local;
 }
 
-static void bind_hidden_caller(struct query *q)
+static void bind_tail_call(struct binding_query *q)
 {
     size_t preferred = index_at(q, q->hint);
     void *chosen = NULL;
@@ -129,18 +130,18 @@ static void bind_hidden_caller(struct query *q)
 
 static bool collect(void *context, const struct object *object)
 {
-    struct query *q = context;
+    struct binding_query *q = context;
     if (q->objects)
         q->objects[q->count] = *object;
     q->count++;
     return true;
 }
 
-/* Runs as a visitor, so that no object can be unloaded meanwhile. */
+/* This runs as a visitor of objects_each, so that no object can be unloaded meanwhile. */
 static bool decide(void *context, const struct object *first)
 {
     (void)first;
-    struct query *q = context;
+    struct binding_query *q = context;
     objects_each(collect, q);
     q->objects = malloc(q->count * sizeof *q->objects);
     if (!q->objects)
@@ -154,28 +155,29 @@ static bool decide(void *context, const struct object *first)
     else if (caller < q->count && q->result.direct)
         found = bind_importer(q, caller);
     else if (!q->local_only)
-        bind_hidden_caller(q);
+        bind_tail_call(q);
     if (found)
         q->result.definition = found;
     free(q->objects);
     return false;
 }
 
-/* dlsym ignores versions and dlvsym ignores definitions without one; a reference takes either. */
+/* A reference accepts its own version or none. dlvsym finds only the former, so dlsym goes first.
+ */
 static void *find_global(const char *name, const char *version)
 {
-    void *any = dl_find_next(name, NULL);
+    void *any = real_dl_find_next(name, NULL);
     struct object object;
     if (!any || !version || (object_at(any, &object) && object_symbol(&object, name, version)))
         return any;
-    return dl_find_next(name, version);
+    return real_dl_find_next(name, version);
 }
 
-struct binding scope_bind(const void *caller, const char *name, const char *version,
-                          const void *hint)
+struct binding binding_find(const void *caller, const char *name, const char *version,
+                            const void *hint)
 {
-    struct query q = {.caller = caller, .hint = hint, .name = name, .version = version};
-    objects_each(survey, &q);
+    struct binding_query q = {.caller = caller, .hint = hint, .name = name, .version = version};
+    objects_each(count_definitions, &q);
     if (q.definitions > 1) {
         /* Only the loader knows which libraries are global. */
         q.global = find_global(name, version);
@@ -184,9 +186,9 @@ struct binding scope_bind(const void *caller, const char *name, const char *vers
     return q.result;
 }
 
-void *scope_find_local(const void *caller, const char *name)
+void *binding_find_local(const void *caller, const char *name)
 {
-    struct query q = {.caller = caller, .name = name, .local_only = true};
+    struct binding_query q = {.caller = caller, .name = name, .local_only = true};
     objects_each(decide, &q);
     return q.result.definition;
 }

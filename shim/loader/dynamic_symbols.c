@@ -1,11 +1,10 @@
-/* The part of objects.h that reads dynamic sections: needed libraries, symbols and imports. */
-#include "shim/loader/objects.h"
+#include "shim/loader/dynamic_symbols.h"
 
 #include <string.h>
 
 #define VERSION_HIDDEN 0x8000U
 
-/* The value of the `index`th entry with this tag, or 0. */
+/* Returns the value of the `index`th entry with this tag, or 0. */
 static uintptr_t dynamic_value(const struct object *object, ElfW(Sxword) tag, size_t index)
 {
     for (size_t i = 0; i < object->segment_count; i++) {
@@ -27,7 +26,7 @@ static const void *dynamic_table(const struct object *object, ElfW(Sxword) tag)
     return (const void *)(value && value < object->base ? object->base + value : value);
 }
 
-static const char *dynamic_string(const struct object *object, ElfW(Sxword) tag, size_t index)
+static const char *dynamic_name(const struct object *object, ElfW(Sxword) tag, size_t index)
 {
     uintptr_t offset = dynamic_value(object, tag, index);
     return offset ? (const char *)dynamic_table(object, DT_STRTAB) + offset : NULL;
@@ -35,12 +34,12 @@ static const char *dynamic_string(const struct object *object, ElfW(Sxword) tag,
 
 const char *object_soname(const struct object *object)
 {
-    return dynamic_string(object, DT_SONAME, 0);
+    return dynamic_name(object, DT_SONAME, 0);
 }
 
 const char *object_needed(const struct object *object, size_t index)
 {
-    return dynamic_string(object, DT_NEEDED, index);
+    return dynamic_name(object, DT_NEEDED, index);
 }
 
 bool object_answers_to(const struct object *object, const char *needed)
@@ -61,17 +60,18 @@ bool object_needs(const struct object *object, const struct object *other)
     return false;
 }
 
-struct tables {
+struct symbol_tables {
     const struct object *object;
     const ElfW(Sym) * symbols;
     const char *strings;
     const ElfW(Half) * versions;
 };
 
-static struct tables tables_of(const struct object *object)
+static struct symbol_tables tables_of(const struct object *object)
 {
-    return (struct tables){object, dynamic_table(object, DT_SYMTAB),
-                           dynamic_table(object, DT_STRTAB), dynamic_table(object, DT_VERSYM)};
+    return (struct symbol_tables){object, dynamic_table(object, DT_SYMTAB),
+                                  dynamic_table(object, DT_STRTAB),
+                                  dynamic_table(object, DT_VERSYM)};
 }
 
 static const void *advance(const void *record, size_t offset)
@@ -79,8 +79,8 @@ static const void *advance(const void *record, size_t offset)
     return offset ? (const char *)record + offset : NULL;
 }
 
-/* The version that symbol `index` is defined or needed with, or NULL. */
-static const char *version_of(const struct tables *tables, size_t index)
+/* Returns the version that symbol `index` is defined or needed with, or NULL. */
+static const char *version_of(const struct symbol_tables *tables, size_t index)
 {
     unsigned number = tables->versions ? tables->versions[index] & ~VERSION_HIDDEN : 0;
     if (number <= VER_NDX_GLOBAL)
@@ -102,7 +102,7 @@ static const char *version_of(const struct tables *tables, size_t index)
     return NULL;
 }
 
-static bool defines(const struct tables *tables, size_t index, const char *name,
+static bool defines(const struct symbol_tables *tables, size_t index, const char *name,
                     const char *version)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
@@ -117,7 +117,7 @@ static bool defines(const struct tables *tables, size_t index, const char *name,
     return !tables->versions || !(tables->versions[index] & VERSION_HIDDEN);
 }
 
-static size_t find_gnu(const struct tables *tables, const uint32_t *table, const char *name,
+static size_t find_gnu(const struct symbol_tables *tables, const uint32_t *table, const char *name,
                        const char *version)
 {
     uint32_t hash = 5381;
@@ -135,7 +135,7 @@ static size_t find_gnu(const struct tables *tables, const uint32_t *table, const
     return 0;
 }
 
-static size_t find_sysv(const struct tables *tables, const uint32_t *table, const char *name,
+static size_t find_sysv(const struct symbol_tables *tables, const uint32_t *table, const char *name,
                         const char *version)
 {
     uint32_t hash = 0;
@@ -151,7 +151,7 @@ static size_t find_sysv(const struct tables *tables, const uint32_t *table, cons
 
 void *object_symbol(const struct object *object, const char *name, const char *version)
 {
-    struct tables tables = tables_of(object);
+    struct symbol_tables tables = tables_of(object);
     if (!tables.symbols || !tables.strings)
         return NULL;
     size_t index = 0;
@@ -216,7 +216,7 @@ static bool is_binding(ElfW(Xword) info)
 void object_each_import(const struct object *object,
                         bool (*visit)(void *context, const struct import *import), void *context)
 {
-    struct tables tables = tables_of(object);
+    struct symbol_tables tables = tables_of(object);
     const struct {
         const ElfW(Rela) * table;
         size_t first, size;

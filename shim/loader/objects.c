@@ -1,23 +1,22 @@
-/* Finding objects and their files. Their dynamic sections are read in symbols.c. */
 #include "shim/loader/objects.h"
 
+#include "base/files.h"
 #include "shim/process/locks.h"
+#include "shim/process/memo.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
-struct walk {
+struct object_walk {
     bool (*visit)(void *context, const struct object *object);
     void *context;
     bool after_shim;
 };
 
-/* The linker's marks for the two ends of the shim. */
+/* The linker defines these at the two ends of the shim. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char _end[] __attribute__((visibility("hidden")));
 
@@ -37,7 +36,7 @@ static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
         if (segment->p_type == PT_LOAD && segment->p_vaddr + segment->p_memsz > high)
             high = segment->p_vaddr + segment->p_memsz;
     }
-    struct walk *walk = context;
+    struct object_walk *walk = context;
     struct object object = {
         .name = info->dlpi_name,
         .base = info->dlpi_addr,
@@ -56,7 +55,7 @@ void objects_each(bool (*visit)(void *context, const struct object *object), voi
 {
     /* A fork in the middle of the walk would leave the loader's own lock held in the child. */
     STATE_LOCKED;
-    dl_iterate_phdr(visit_one, &(struct walk){visit, context, false});
+    dl_iterate_phdr(visit_one, &(struct object_walk){visit, context, false});
 }
 
 static int read_generation(struct dl_phdr_info *info, size_t size, void *context)
@@ -87,14 +86,14 @@ const ElfW(Phdr) * object_segment_at(const struct object *object, const void *ad
     return NULL;
 }
 
-struct search {
+struct address_search {
     const void *address;
     struct object found;
 };
 
 static bool match_address(void *context, const struct object *object)
 {
-    struct search *search = context;
+    struct address_search *search = context;
     if (!object_holds(object, search->address))
         return true;
     search->found = *object;
@@ -103,7 +102,7 @@ static bool match_address(void *context, const struct object *object)
 
 bool object_at(const void *address, struct object *ret)
 {
-    struct search search = {.address = address};
+    struct address_search search = {.address = address};
     objects_each(match_address, &search);
     *ret = search.found;
     return ret->size != 0;
@@ -132,7 +131,7 @@ size_t object_file_bytes(const struct object *object, const void *address, bool 
     return segment->p_filesz - offset;
 }
 
-/* The kernel knows the file even if it was opened by a relative name before a chdir. */
+/* Asks the kernel, which knows the file even if it was opened by a relative name before a chdir. */
 static char *mapped_path(uintptr_t address)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
@@ -167,54 +166,50 @@ static char *resolve(const struct object *object)
     return path ? path : strdup(*object->name ? object->name : program_invocation_name);
 }
 
-struct known_name {
-    UT_hash_handle hh;
-    const char *path;
-    char name[];
-};
-
-static struct known_name *known_names;
-
-static const char *recall(const char *name)
-{
-    struct known_name *known;
-    HASH_FIND_STR(known_names, name, known);
-    return known ? known->path : NULL;
-}
-
-/* A NULL `path` means that the name is the path. */
-static const char *remember(const char *name, const char *path)
-{
-    size_t length = strlen(name);
-    struct known_name *known = malloc(sizeof *known + length + 1);
-    if (!known)
-        return path;
-    memcpy(known->name, name, length + 1);
-    known->path = path ? path : known->name;
-    HASH_ADD_KEYPTR(hh, known_names, known->name, length, known);
-    if (known->hh.tbl)
-        return known->path;
-    free(known);
-    return path;
-}
-
 const char *object_path(const struct object *object)
 {
     STATE_LOCKED;
+    /* A relative name may mean another file the next time, so it is never remembered. */
     bool lasting = object->name[0] == '/' || object->name[0] == 0;
-    const char *path = lasting ? recall(object->name) : NULL;
-    char *resolved = path ? NULL : resolve(object);
-    if (!resolved)
-        return path;
-    path = recall(resolved);
-    if (!path)
-        path = remember(resolved, NULL);
+    struct memo_key key = {.topic = MEMO_OBJECT_PATH, .name = object->name};
+    const char **known = lasting ? memo_find(key) : NULL;
+    if (known)
+        return *known;
+    char *resolved = resolve(object);
+    const char *path = resolved ? memo_intern(resolved) : NULL;
     free(resolved);
-    return path && lasting && !recall(object->name) ? remember(object->name, path) : path;
+    if (path && lasting)
+        memo_add(key, &path, sizeof path);
+    return path;
 }
 
 const char *path_at(const void *address)
 {
     struct object object;
     return object_at(address, &object) ? object_path(&object) : NULL;
+}
+
+const char *path_of_executable(void)
+{
+    return path_at((const void *)getauxval(AT_PHDR));
+}
+
+struct name_search {
+    const char *prefix;
+    char *found;
+};
+
+static bool match_name(void *context, const struct object *object)
+{
+    struct name_search *search = context;
+    if (string_starts(path_name(object->name), search->prefix))
+        search->found = strdup(object->name);
+    return !search->found;
+}
+
+char *object_name_starting(const char *prefix)
+{
+    struct name_search search = {prefix, NULL};
+    objects_each(match_name, &search);
+    return search.found;
 }

@@ -1,10 +1,6 @@
 #include "shim/process/locks.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <time.h>
+#include "base/threads.h"
 
 #define PARK_CHECK_MILLISECONDS 20
 
@@ -12,20 +8,6 @@ static pthread_mutex_t locks[] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITI
 static THREAD_LOCAL unsigned depths[sizeof locks / sizeof(pthread_mutex_t)];
 static void (*park_waiter)(void);
 static void (*child_handlers[4])(void);
-
-struct guest guest_enter(void)
-{
-    struct guest guest = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guest.cancel_state);
-    return guest;
-}
-
-void guest_leave(const struct guest *guest)
-{
-    int ignored;
-    pthread_setcancelstate(guest->cancel_state, &ignored);
-    errno = guest->saved_errno;
-}
 
 static void before_fork(void)
 {
@@ -62,6 +44,7 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
+/* The wait is in steps, so that a waiter notices when the holder begins to stop the process. */
 static void wait_for_slow_lock(void)
 {
     for (;;) {

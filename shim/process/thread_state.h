@@ -1,20 +1,39 @@
-/* What the shim knows about the calling thread. */
+/* The shim runs in the program's threads. This is what it keeps for each, and what it preserves. */
 #pragma once
 
-#include "shim/api/entries.h"
-#include "shim/process/locks.h"
+#include <stdbool.h>
 
-struct thread {
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* With the initial-exec model, reaching a variable neither allocates nor calls the loader. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+struct thread_state {
     /*
-     * The wrapped call in progress, plus one; 0 if none. The runtime calls the driver, and
-     * some programs' stubs call the runtime, so one failure passes several wrappers. Only the
-     * outermost reports it: it alone knows what the program asked for and what the program is told.
+     * This is the `enum entry` of the wrapped call in progress, plus one, or 0 if there is none.
+     * The runtime calls the driver, and some programs' stubs call the runtime, so one failure
+     * passes through several wrappers. Only the outermost reports it, since only that one knows
+     * what the program asked for and what the program is told.
      */
     unsigned outer;
     const void *last_runtime; /* the real function of the last runtime call */
     const void *inner_image;  /* an image in a host file that failed inside the present call */
-    const void *inner_module; /* a module that was loaded inside it */
-    int last_code;            /* of the last failure that was looked into */
+    const void *inner_module; /* a module that was loaded inside the present call */
+    int last_code;            /* the error code of the last failure that was diagnosed */
 };
 
-extern THREAD_LOCAL struct thread thread;
+extern THREAD_LOCAL struct thread_state thread;
+
+struct caller_state {
+    int saved_errno;
+    int cancel_state;
+};
+
+struct caller_state caller_state_save(void);
+void caller_state_restore(const struct caller_state *state);
+
+/* This statement blocks cancellation until the end of the block, and then puts errno back. */
+#define PRESERVE_CALLER_STATE                                                                 \
+    __attribute__((cleanup(caller_state_restore), unused)) struct caller_state caller_state = \
+        caller_state_save()

@@ -3,15 +3,12 @@
 #include "probe/binary/elf.h"
 #include "probe/code/fatbin.h"
 #include "shim/loader/objects.h"
+#include "shim/process/safe_read.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    PAGE = 4096, /* or a divisor of the page size */
     COPY_LIMIT = 256 << 10,
     COPIES_LIMIT = 16 << 20,
     PART_LIMIT = 1 << 16,
@@ -19,70 +16,33 @@ enum {
 
 static size_t copied_bytes;
 
-/*
- * The kernel reads the new mask before it rejects the invalid `how`, so this tests an address with
- * no descriptor, no signal handler, and no system call that a sandbox would forbid.
- */
-static bool page_is_readable(uintptr_t page)
-{
-    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, _NSIG / 8) != 0 && errno != EFAULT;
-}
-
-/* How many of the `wanted` bytes at `address` can be read. */
-static size_t readable_bytes(const void *address, uint64_t wanted)
-{
-    uintptr_t start = (uintptr_t)address;
-    uintptr_t end = start & ~(uintptr_t)(PAGE - 1);
-    while ((end <= start || end - start < wanted) && page_is_readable(end))
-        end += PAGE;
-    size_t size = end > start ? end - start : 0;
-    return size < wanted ? size : wanted;
-}
-
-bool memory_peek(const void *address, size_t size, void *ret)
-{
-    if (readable_bytes(address, size) < size)
-        return false;
-    memcpy(ret, address, size);
-    return true;
-}
-
-static size_t text_size(const char *text)
-{
-    for (size_t size = 0;;) {
-        size_t step = readable_bytes(text + size, PAGE - (uintptr_t)(text + size) % PAGE);
-        size_t length = step ? strnlen(text + size, step) : 0;
-        size += length;
-        if (length < step || step == 0 || size >= IMAGE_SIZE_LIMIT)
-            return size;
-    }
-}
-
-/* `known` bytes are known to be readable and to be all there is; 0 if nothing is known. */
+/* Works out an image's size from its headers. `known`, unless 0, is a readable upper bound. */
 static size_t image_size(const void *image, size_t known)
 {
-    struct source head = source_of_memory(image, known ? known : readable_bytes(image, PAGE));
+    struct source head =
+        source_of_memory(image, known ? known : safe_read_size(image, SAFE_READ_STEP));
     uint64_t claimed = fatbin_size(&head);
     if (!claimed && elf_has_magic(&head)) {
         struct elf elf;
-        /* Past 65,279 sections the count stands in the table, and has to be reached first. */
+        /* With over 65,279 sections, their count is in the section table, so that must be read too.
+         */
         if (elf_read_header(&head, &elf) == READ_DAMAGED && !known &&
             elf.sections_offset < IMAGE_SIZE_LIMIT) {
-            head.size = readable_bytes(image, elf.sections_offset + sizeof(ElfW(Shdr)));
+            head.size = safe_read_size(image, elf.sections_offset + sizeof(ElfW(Shdr)));
             elf_read_header(&head, &elf);
         }
         claimed = elf_tables_end(&elf);
     }
     if (!claimed)
-        claimed = known ? strnlen(image, known) : text_size(image);
-    /* Enough to tell what it is instead, should it be no text. */
+        claimed = known ? strnlen(image, known) : safe_strlen(image, IMAGE_SIZE_LIMIT);
+    /* A very short "text" is probably binary, so take enough bytes to tell what it is. */
     if (claimed < FATBIN_HEADER_SIZE && claimed > 0)
         return head.size < FATBIN_HEADER_SIZE ? head.size : FATBIN_HEADER_SIZE;
     if (claimed > IMAGE_SIZE_LIMIT)
         claimed = IMAGE_SIZE_LIMIT;
     if (known)
         return claimed < known ? claimed : known;
-    return readable_bytes(image, claimed);
+    return safe_read_size(image, claimed);
 }
 
 static bool read_unit(const void *image, size_t size, size_t known, struct unit *ret)
@@ -95,7 +55,7 @@ static bool read_parts(const void *const *list, const struct object *host, struc
 {
     for (size_t i = 0; i < PART_LIMIT; i++) {
         const void *container;
-        if (!memory_peek(list + i, sizeof container, &container) || !container)
+        if (!safe_read(list + i, sizeof container, &container) || !container)
             break;
         bool writable = false;
         size_t known = object_file_bytes(host, container, &writable);
@@ -114,11 +74,11 @@ bool capture_memory(const void *image, size_t size, const void *caller, struct c
 {
     *ret = (struct capture){.fd = -1};
     struct fatbin_wrapper wrapper = {0};
-    if (!memory_peek(image, 1, &wrapper))
+    if (!safe_read(image, 1, &wrapper))
         return false;
-    if (!size && memory_peek(image, sizeof wrapper.magic, &wrapper) &&
-        wrapper.magic == FATBIN_WRAPPER_MAGIC && memory_peek(image, sizeof wrapper, &wrapper) &&
-        readable_bytes(wrapper.container, 1)) {
+    if (!size && safe_read(image, sizeof wrapper.magic, &wrapper) &&
+        wrapper.magic == FATBIN_WRAPPER_MAGIC && safe_read(image, sizeof wrapper, &wrapper) &&
+        safe_read_size(wrapper.container, 1)) {
         ret->from_wrapper = true;
         image = wrapper.container;
     }
@@ -129,7 +89,7 @@ bool capture_memory(const void *image, size_t size, const void *caller, struct c
     ret->file = known ? object_path(&host) : path_at(caller);
     ret->read_only = known && !writable && ret->file;
     /* A program may put guard pages among its own data. */
-    if (!read_unit(image, size ? readable_bytes(image, size) : 0, writable ? 0 : known, &ret->unit))
+    if (!read_unit(image, size ? safe_read_size(image, size) : 0, writable ? 0 : known, &ret->unit))
         return false;
     return !ret->from_wrapper || wrapper.version != 2 || read_parts(wrapper.parts, &host, ret);
 }
@@ -138,7 +98,7 @@ bool capture_file(const char *path, struct capture *ret)
 {
     *ret = (struct capture){.origin = CAPTURE_FILE, .fd = -1};
     struct source source;
-    /* The kernel checks the pointer here, before anything else reads it. */
+    /* Opening comes first, because the kernel then checks `path` before we read it. */
     if (!source_open(path, &source))
         return false;
     ret->fd = source.fd;

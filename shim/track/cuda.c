@@ -1,27 +1,24 @@
 #include "shim/track/cuda.h"
 
+#include "base/files.h"
+#include "base/threads.h"
 #include "probe/machine/libcuda.h"
-#include "shim/deliver/python.h"
-#include "shim/jit/legacy_shared_runtime.h"
-#include "shim/loader/objects.h"
+#include "shim/loader/dynamic_symbols.h"
 #include "shim/process/thread_state.h"
-#include "shim/track/legacy_static_runtime.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* Lines that are older than this belong to an earlier call. */
+/* Log lines that are older than this belong to an earlier call. */
 #define LOG_LIFE_MILLISECONDS 250
 
-/* Some libraries define their own cuInit, as a stub that would load and start the real one. */
+/* The driver is found by name, since other libraries define a cuInit that would load and start it.
+ */
 static bool match_driver(void *context, const struct object *object)
 {
     const void **inside = context;
     const char *soname = object_soname(object);
-    const char *slash = strrchr(object->name, '/');
-    const char *file = slash ? slash + 1 : object->name;
-    if (strncmp(soname ? soname : file, "libcuda.so", strlen("libcuda.so")) == 0)
+    if (string_starts(soname ? soname : path_name(object->name), "libcuda.so"))
         *inside = object_symbol(object, "cuInit", NULL);
     return !*inside;
 }
@@ -53,7 +50,7 @@ const char *driver_path(void)
     return path_at(find_driver());
 }
 
-/* A runtime's current device need not have a context yet. */
+/* The runtime is asked first, because its current device may have no context in the driver yet. */
 static int runtime_device(const struct call *call)
 {
     int (*get_device)(int *) = symbol_beside(call->real, "cudaGetDevice");
@@ -86,6 +83,12 @@ void gpus_init(const struct call *call, struct gpus *ret)
 void gpus_deinit(struct gpus *gpus)
 {
     free(gpus->all);
+}
+
+unsigned driver_cuda_version(void)
+{
+    struct libcuda cuda = loaded_libcuda();
+    return libcuda_version(&cuda);
 }
 
 bool driver_loads_lazily(void)
@@ -122,33 +125,12 @@ char *driver_take_log(void)
     return lines;
 }
 
-void driver_will_start(const struct call *call)
+void driver_subscribe_to_log(const void *inside_driver)
 {
     static void *subscribed;
-    AS_GUEST;
-    python_note_thread();
     int (*subscribe)(typeof(receive_log) *, void *, void **) =
-        symbol_beside(call->real, "cuLogsRegisterCallback");
+        symbol_beside(inside_driver, "cuLogsRegisterCallback");
     void *handle;
     if (subscribe && __atomic_exchange_n(&subscribed, subscribe, __ATOMIC_RELAXED) != subscribe)
         subscribe(receive_log, NULL, &handle);
-}
-
-void driver_started(const struct call *call)
-{
-    AS_GUEST;
-    deferrals_decide();
-    hidden_loader_check(call);
-}
-
-void driver_gave_procedure(const struct call *call, const char *name, void **function,
-                           unsigned version)
-{
-    if (!name || !function || !*function)
-        return;
-    AS_GUEST;
-    hidden_loader_saw_lookup(call->caller, name);
-    enum entry entry = entry_of_procedure(name, version, *function);
-    if (entry != ENTRY_COUNT)
-        *function = entry_wrap(entry, *function);
 }

@@ -1,34 +1,21 @@
-/* The libcuda that the program loaded. The shim never loads or initialises one itself. */
+/* Questions to the libcuda that the program loaded. The shim never loads or initialises one. */
 #pragma once
 
 #include "probe/machine/device.h"
 #include "shim/api/entries.h"
 
-/* The real function, or NULL. */
+/* These return NULL or 0 if no driver is loaded. driver_function gives the real, unwrapped one. */
 void *driver_function(const char *name);
-
-/* NULL if none is loaded. */
 const char *driver_path(void);
+unsigned driver_cuda_version(void);
+bool driver_loads_lazily(void);
 
-struct gpus {
-    struct device *all;
-    size_t count;
-    const struct device *current; /* NULL if the calling thread has none */
-};
-
-/* Asks CUDA, so no lock may be held. With no `call`, only the driver is asked. */
+/* This calls CUDA, so no lock may be held. If `call` is NULL, only the driver is asked. */
 void gpus_init(const struct call *call, struct gpus *ret);
 void gpus_deinit(struct gpus *gpus);
 
-bool driver_loads_lazily(void);
+/* Has the driver that holds this address send us its error log, if it can (CUDA 12.9 and later). */
+void driver_subscribe_to_log(const void *inside_driver);
 
-/* What the driver has just logged on this thread, or NULL. The caller frees it. */
+/* Returns what the driver has just logged on this thread, or NULL. The caller frees it. */
 char *driver_take_log(void);
-
-/* Around cuInit. */
-void driver_will_start(const struct call *call);
-void driver_started(const struct call *call);
-
-/* Wraps what cuGetProcAddress or cudaGetDriverEntryPoint stored. `version` is 0 if not known. */
-void driver_gave_procedure(const struct call *call, const char *name, void **function,
-                           unsigned version);

@@ -1,10 +1,10 @@
-/* KIMG_RECORD: which kernels were requested, from which files, and how often they were launched. */
+/* KIMG_RECORD: counts the launches of each kernel that the program asks for. */
 #pragma once
 
 #include "shim/api/entries.h"
 
-/* After a kernel's first request this takes no lock. */
-void record_request(const struct call *call, const void *kernel, unsigned launches);
+/* `launches` is 0 for a mere query. After a kernel's first request this takes no lock. */
+void launch_counts_add(const struct call *call, const void *kernel, unsigned launches);
 
 /* Writes what has not been written yet, to the report or else to stderr. */
-void record_write(void);
+void launch_counts_write(void);

@@ -1,31 +1,20 @@
 #include "shim/track/registry.h"
 
-#include "shim/jit/rescue.h"
 #include "shim/process/locks.h"
 
-#include <stdlib.h>
+#include <utlist.h>
 
-#define MEMBERS_PER_BLOCK 128
-#define FIRST_BUCKET_COUNT 256
+/* One image can be registered several times, for instance with two runtimes. */
+struct registered_image {
+    UT_hash_handle hh;
+    const void *image;
+    struct module *modules;
+};
 
-static struct module *modules, *registered_by_image;
-/* Not uthash, whose 56 bytes an entry would double what PyTorch's kernels and variables cost. */
-static struct member **buckets;
-static size_t bucket_count, member_count;
-static struct member *spare_members;
+static struct module *modules;
+static struct registered_image *images;
+static struct device_symbol *symbols, *spare_symbols;
 static bool gaps;
-
-/*
- * By itself uthash lets chains reach ten entries, each a cache miss, and stops growing for good
- * after two uneven rounds, which a run of handles can cause.
- */
-static void keep_chains_short(UT_hash_table *table)
-{
-    __attribute__((unused)) int out_of_memory = 0;
-    if (table->num_items > table->num_buckets)
-        HASH_EXPAND_BUCKETS(hh, table, out_of_memory);
-    table->noexpand = 1;
-}
 
 static struct module *find_module(const void *handle)
 {
@@ -35,47 +24,19 @@ static struct module *find_module(const void *handle)
     return module;
 }
 
-/* What points to the member with this handle, or else the end of its bucket. */
-static struct member **link_to(const void *handle)
-{
-    struct member **link = &buckets[handle_hash(handle) & (bucket_count - 1)];
-    while (*link && (*link)->handle != handle)
-        link = &(*link)->chain;
-    return link;
-}
-
-/* False only if there is no table at all: one that cannot grow still works. */
-static bool make_room(void)
-{
-    size_t count = bucket_count ? 2 * bucket_count : FIRST_BUCKET_COUNT;
-    struct member **grown = member_count < bucket_count ? NULL : calloc(count, sizeof(void *));
-    if (!grown)
-        return buckets != NULL;
-    for (size_t i = 0; i < bucket_count; i++) {
-        for (struct member *member; (member = buckets[i]);) {
-            struct member **bucket = &grown[handle_hash(member->handle) & (count - 1)];
-            buckets[i] = member->chain;
-            member->chain = *bucket;
-            *bucket = member;
-        }
-    }
-    free(buckets);
-    buckets = grown;
-    bucket_count = count;
-    return true;
-}
-
-struct member *registry_member(const void *handle)
+struct device_symbol *registry_symbol(const void *handle)
 {
     STATE_LOCKED;
-    return buckets ? *link_to(handle) : NULL;
+    struct device_symbol *symbol;
+    HASH_FIND_PTR(symbols, &handle, symbol);
+    return symbol;
 }
 
 struct module *registry_module(const void *handle)
 {
     STATE_LOCKED;
     struct module *module = find_module(handle);
-    struct member *alias = module ? NULL : registry_member(handle);
+    struct device_symbol *alias = module ? NULL : registry_symbol(handle);
     return alias ? alias->module : module;
 }
 
@@ -85,45 +46,33 @@ struct module *registry_next_module(const struct module *module)
     return module ? module->hh.next : modules;
 }
 
-/* The first stays: another thread may be reading it. */
-static void give_rescue(struct module *module, struct rescue *rescue)
+static struct registered_image *find_image(const void *image)
 {
-    if (module && !module->rescue)
-        __atomic_store_n(&module->rescue, rescue_retain(rescue), __ATOMIC_RELEASE);
+    struct registered_image *found;
+    HASH_FIND_PTR(images, &image, found);
+    return found;
 }
 
-void registry_set_rescue(const void *handle_or_image, struct rescue *rescue)
+struct module *registry_registered_from(const void *image)
 {
-    if (!rescue)
-        return;
     STATE_LOCKED;
-    give_rescue(find_module(handle_or_image), rescue);
-    struct module *newest;
-    HASH_FIND(by_image, registered_by_image, &handle_or_image, sizeof(void *), newest);
-    /* One image can be registered several times, and then all are in one bucket. */
-    for (UT_hash_handle *link = newest ? &newest->by_image : NULL; link; link = link->hh_next) {
-        struct module *module = ELMT_FROM_HH(link->tbl, link);
-        if (module->image == handle_or_image)
-            give_rescue(module, rescue);
+    const struct registered_image *found = find_image(image);
+    return found ? found->modules : NULL;
+}
+
+static bool list_by_image(struct module *module)
+{
+    struct registered_image *entry = find_image(module->image);
+    if (!entry && (entry = calloc(1, sizeof *entry))) {
+        entry->image = module->image;
+        HASH_ADD_PTR(images, image, entry);
     }
-}
-
-static void unlist(struct member *member)
-{
-    if (!member->handle)
-        return;
-    *link_to(member->handle) = member->chain;
-    member_count--;
-    __atomic_store_n(&member->handle, NULL, __ATOMIC_RELEASE);
-}
-
-static void recycle(struct member *member)
-{
-    if (member->owns_symbol)
-        free((char *)member->symbol);
-    member->owns_symbol = false;
-    member->next = spare_members;
-    spare_members = member;
+    if (!entry || !entry->hh.tbl) {
+        free(entry);
+        return false;
+    }
+    LL_PREPEND2(entry->modules, module, next_of_image);
+    return true;
 }
 
 static bool list_module(struct module *module)
@@ -132,27 +81,35 @@ static bool list_module(struct module *module)
     HASH_ADD_PTR(modules, handle, module);
     if (!module->hh.tbl)
         return false;
-    keep_chains_short(module->hh.tbl);
-    if (!module->runtime)
+    if (!module->runtime || list_by_image(module))
         return true;
-    HASH_ADD(by_image, registered_by_image, image, sizeof(void *), module);
-    if (module->by_image.tbl)
-        keep_chains_short(module->by_image.tbl);
-    else
-        HASH_DEL(modules, module);
-    return module->by_image.tbl != NULL;
+    HASH_DEL(modules, module);
+    return false;
 }
 
-/* Its members stay listed, each until its handle is given out again. */
+/* The module's symbols stay listed, each until its handle is given out again. */
 static struct module *unlist_module(const void *handle)
 {
     STATE_LOCKED;
     struct module *module = find_module(handle);
-    if (module)
-        HASH_DEL(modules, module);
-    if (module && module->runtime)
-        HASH_DELETE(by_image, registered_by_image, module);
+    if (!module)
+        return NULL;
+    HASH_DEL(modules, module);
+    struct registered_image *entry = module->runtime ? find_image(module->image) : NULL;
+    if (entry)
+        LL_DELETE2(entry->modules, module, next_of_image);
+    if (entry && !entry->modules) {
+        HASH_DEL(images, entry);
+        free(entry);
+    }
     return module;
+}
+
+static void unlist_symbol(struct device_symbol *symbol)
+{
+    if (symbol->handle && symbol->hh.tbl)
+        HASH_DEL(symbols, symbol);
+    __atomic_store_n(&symbol->handle, NULL, __ATOMIC_RELEASE);
 }
 
 static void destroy_module(struct module *module)
@@ -161,14 +118,16 @@ static void destroy_module(struct module *module)
         return;
     SLOW_LOCKED;
     STATE_LOCKED;
-    while (module->members) {
-        struct member *member = module->members;
-        module->members = member->next;
-        unlist(member);
-        recycle(member);
+    for (struct device_symbol *symbol; (symbol = module->symbols);) {
+        module->symbols = symbol->next;
+        unlist_symbol(symbol);
+        if (symbol->owns_name)
+            free((char *)symbol->name);
+        LL_PREPEND(spare_symbols, symbol);
     }
     capture_deinit(&module->capture);
-    rescue_release(module->rescue);
+    if (module->jit.rescue)
+        module->jit.release(module->jit.rescue);
     free(module);
 }
 
@@ -176,14 +135,14 @@ struct module *registry_begin_unload(const void *handle)
 {
     if (!find_module(handle))
         return NULL;
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     SLOW_LOCKED;
     return unlist_module(handle);
 }
 
 void registry_end_unload(struct module *module, bool unloaded)
 {
-    AS_GUEST;
+    PRESERVE_CALLER_STATE;
     if (module && (unloaded || find_module(module->handle) || !list_module(module)))
         destroy_module(module);
 }
@@ -196,7 +155,8 @@ void registry_remove_module(const void *handle)
 struct module *registry_add_module(const void *handle, const void *image, const void *runtime,
                                    struct capture *capture)
 {
-    /* Destroying a context unloads its modules with no call that names them. */
+    /* The handle may be a reused one: destroying a context unloads its modules without naming them.
+     */
     registry_remove_module(handle);
     struct module *module = calloc(1, sizeof *module);
     if (module) {
@@ -236,52 +196,36 @@ struct capture *module_capture(struct module *module)
     return module->captured ? &module->capture : NULL;
 }
 
-static struct member *take_member(void)
-{
-    if (!spare_members) {
-        struct member *block = calloc(MEMBERS_PER_BLOCK, sizeof *block);
-        for (size_t i = 0; block && i < MEMBERS_PER_BLOCK; i++)
-            recycle(&block[i]);
-    }
-    struct member *member = spare_members;
-    if (member)
-        spare_members = member->next;
-    return member;
-}
-
-static bool same_symbol(const char *left, const char *right)
+static bool same_name(const char *left, const char *right)
 {
     return left == right || (left && right && strcmp(left, right) == 0);
 }
 
-void registry_add_member(const void *module_handle, const void *handle, const char *symbol,
-                         bool copy)
+void registry_add_symbol(const void *module_handle, const void *handle, const char *name, bool copy)
 {
     STATE_LOCKED;
     struct module *module = registry_module(module_handle);
-    struct member *member = registry_member(handle);
-    if (member && member->module == module && same_symbol(member->symbol, symbol))
+    struct device_symbol *symbol = registry_symbol(handle);
+    if (symbol && symbol->module == module && same_name(symbol->name, name))
         return;
-    /* The handle now means something else, even if what that is cannot be told. */
-    if (member)
-        unlist(member);
+    /* The handle has been reused, so its old meaning must go even if the new one is not known. */
+    if (symbol)
+        unlist_symbol(symbol);
     if (!module || !handle)
         return;
-    member = make_room() ? take_member() : NULL;
-    if (!member) {
-        __atomic_store_n(&gaps, true, __ATOMIC_RELEASE);
-        return;
+    symbol = spare_symbols ? spare_symbols : calloc(1, sizeof *symbol);
+    if (symbol) {
+        spare_symbols = symbol->next;
+        symbol->owns_name = copy && name;
+        symbol->name = symbol->owns_name ? strdup(name) : name;
+        symbol->module = module;
+        __atomic_store_n(&symbol->counter, NULL, __ATOMIC_RELAXED);
+        __atomic_store_n(&symbol->handle, handle, __ATOMIC_RELEASE);
+        LL_PREPEND(module->symbols, symbol);
+        HASH_ADD_PTR(symbols, handle, symbol);
     }
-    member->owns_symbol = copy && symbol;
-    member->symbol = member->owns_symbol ? strdup(symbol) : symbol;
-    member->module = module;
-    __atomic_store_n(&member->record, NULL, __ATOMIC_RELAXED);
-    __atomic_store_n(&member->handle, handle, __ATOMIC_RELEASE);
-    member->chain = NULL;
-    *link_to(handle) = member;
-    member_count++;
-    member->next = module->members;
-    module->members = member;
+    if (!symbol || !symbol->hh.tbl)
+        __atomic_store_n(&gaps, true, __ATOMIC_RELEASE);
 }
 
 const void *registry_runtime_of(const void *handle)

@@ -2,13 +2,15 @@
 #include "policy/cli/merge.h"
 #include "policy/cli/replay.h"
 #include "policy/cli/symptom.h"
+#include "report/cli/merge_output.h"
 #include "tests/fuzz/fuzz.h"
 
 static void take(void *context, json_t *line)
 {
-    struct replay replay;
-    replay_init(line, &(struct device){.arch = 75, .driver = VERSION(12, 2)}, &replay);
-    replay_deinit(&replay);
+    struct recorded_kernel kernel;
+    recorded_kernel_init(line, &kernel);
+    replay_kernel(&kernel, &(struct device){.arch = 75, .driver = VERSION(12, 2)});
+    recorded_kernel_deinit(&kernel);
     merge_add(context, line, line, LEVEL_FAILURE);
 }
 

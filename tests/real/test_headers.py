@@ -150,5 +150,5 @@ def test_constants_offsets_and_error_codes(release):
 
 
 def test_the_newest_known_version_is_that_of_the_newest_headers():
-    ours = re.search(r"NEWEST_KNOWN_VERSION (\d+)", (ROOT / "shim/api/entries.c").read_text())[1]
+    ours = re.search(r"NEWEST_KNOWN_VERSION (\d+)", (ROOT / "shim/api/entries.h").read_text())[1]
     assert f"#define CUDA_VERSION {ours}\n" in (includes("13")[0] / "cuda.h").read_text()

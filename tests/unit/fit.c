@@ -103,15 +103,18 @@ END_TEST
 
 START_TEST(test_only_needed_code_is_fatal)
 {
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_LAUNCH, HOST_FITS), ACTION_ABORT);
-    ck_assert_int_eq(action_for(POLICY_JIT, STAGE_INIT, HOST_UNKNOWN), ACTION_ABORT);
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_LOOKUP, HOST_NOTHING_FITS), ACTION_ABORT);
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_LOOKUP, HOST_UNKNOWN), ACTION_REPORT);
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_LAZY_LOAD, HOST_FITS), ACTION_NOTE);
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_LOAD, HOST_NOTHING_FITS), ACTION_REPORT);
-    ck_assert_int_eq(action_for(POLICY_ABORT, STAGE_QUERY, HOST_NOTHING_FITS), ACTION_REPORT);
-    ck_assert_int_eq(action_for(POLICY_STRICT, STAGE_QUERY, HOST_FITS), ACTION_ABORT);
-    ck_assert_int_eq(action_for(POLICY_REPORT, STAGE_LAUNCH, HOST_FITS), ACTION_REPORT);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_LAUNCH, HOST_FITS).action, ACTION_ABORT);
+    ck_assert_int_eq(response_for(POLICY_JIT, STAGE_INIT, HOST_UNKNOWN).action, ACTION_ABORT);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_LOOKUP, HOST_NOTHING_FITS).action,
+                     ACTION_ABORT);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_LOOKUP, HOST_UNKNOWN).action, ACTION_REPORT);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_LAZY_LOAD, HOST_FITS).action, ACTION_NOTE);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_LOAD, HOST_NOTHING_FITS).action,
+                     ACTION_REPORT);
+    ck_assert_int_eq(response_for(POLICY_ABORT, STAGE_QUERY, HOST_NOTHING_FITS).action,
+                     ACTION_REPORT);
+    ck_assert_int_eq(response_for(POLICY_STRICT, STAGE_QUERY, HOST_FITS).action, ACTION_ABORT);
+    ck_assert_int_eq(response_for(POLICY_REPORT, STAGE_LAUNCH, HOST_FITS).action, ACTION_REPORT);
 }
 END_TEST
 

@@ -1,4 +1,4 @@
-#include "cli/shim_file.h"
+#include "probe/cli/shim_file.h"
 
 #include "base/files.h"
 

@@ -1,11 +1,5 @@
 #include "report/cli/check_output.h"
 
-void describe_device(struct text *out, const struct device *device)
-{
-    text_add_safe(out, device->name);
-    text_printf(out, *device->name ? " (sm_%u)" : "sm_%u", device->arch);
-}
-
 static void add_passing(struct text *out, const struct file_verdict *verdict)
 {
     const char *gap = "";
@@ -66,9 +60,9 @@ void check_row_remark(struct text *out, const struct check_row *row)
 {
     if (!row->diagnosis.missing)
         add_verdict(out, row);
-    if (!row->absent)
+    if (!row->missing)
         return;
     text_add(out, row->diagnosis.missing ? "it" : "; it also");
     text_add(out, " cannot start without ");
-    text_add_safe(out, row->absent->name);
+    text_add_safe(out, row->missing);
 }

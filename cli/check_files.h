@@ -1,0 +1,24 @@
+/* Reads the inputs of `kimg check` or a preflight, and has policy/ judge each file for each GPU. */
+#pragma once
+
+#include "policy/cli/check.h"
+#include "probe/cli/input/input_scan.h"
+
+/* It must not be moved once it has run. */
+struct check_run {
+    /* The caller sets these, and the first part of `check`. */
+    struct check check;
+    char *const *paths;
+    size_t path_count;
+    /* paths[0..started_count) will run on this machine, so their CUDA libraries must be found. */
+    size_t started_count;
+    bool forecast, ptx_only;                                        /* --jit and --ptx-only */
+    void (*advance)(void *context, uint64_t bytes, uint64_t total); /* may be NULL */
+
+    struct forecaster *forecasters; /* one per device, or NULL */
+    struct file_visitor visitor;
+    struct input_scan scan;
+};
+
+void check_files(struct check_run *run);
+void check_run_deinit(struct check_run *run);

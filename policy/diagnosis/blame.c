@@ -1,0 +1,78 @@
+#include "policy/diagnosis/blame.h"
+
+#include "base/string.h"
+
+static bool misfits(struct unit *unit, const struct device *device)
+{
+    return fit_unit_inspecting(unit, device).cause != CAUSE_NONE;
+}
+
+const struct device *blame_device(const struct gpus *gpus, int ordinal, bool any_device,
+                                  struct unit *unit)
+{
+    if ((size_t)ordinal < gpus->count)
+        return &gpus->all[ordinal];
+    if (gpus->current && (!any_device || !unit || misfits(unit, gpus->current)))
+        return gpus->current;
+    for (size_t i = 0; unit && i < gpus->count; i++) {
+        if (misfits(unit, &gpus->all[i]))
+            return &gpus->all[i];
+    }
+    return gpus->current || !gpus->count ? gpus->current : &gpus->all[0];
+}
+
+bool blame_consider_unit(struct unit *unit, const struct host_file *host,
+                         const struct device *device, bool inspect, bool same_runtime,
+                         struct suspicion *best)
+{
+    enum cause cause = (inspect ? fit_unit_inspecting(unit, device) : fit_unit(unit, device)).cause;
+    if (cause == CAUSE_NONE)
+        return false;
+    /*
+     * Healthy libraries hold units for other GPUs, so such a unit is only a guess. A file in which
+     * nothing fits, or a unit that is broken on this very GPU, is evidence.
+     */
+    bool certain = !cause_is_arch(cause) || !host->holds_unit ||
+                   host->fit(host->file, device, false) == HOST_NOTHING_FITS;
+    unsigned rank = 1U + same_runtime + 2U * certain;
+    if (rank <= best->rank || unit_has_kernels(unit) == ANSWER_NO)
+        return false;
+    *best = (struct suspicion){rank, certain};
+    return true;
+}
+
+enum host_fit blame_host(const struct diagnosis *d, const struct host_file *host, enum stage stage)
+{
+    if (d->cause == CAUSE_KERNEL_MISSING)
+        return HOST_FITS;
+    /* HOST_FITS would cut the message to one line, without the logs that explain these causes. */
+    if (d->cause == CAUSE_UNEXPLAINED || d->cause == CAUSE_JIT_FAILED ||
+        d->cause == CAUSE_JIT_MISSING)
+        return HOST_UNKNOWN;
+    enum host_fit fit =
+        host->fit(host->file, d->device, host->holds_unit && !stage_is_fatal(stage));
+    /*
+     * An image that was generated at run time may be generated again for another target, so its
+     * failure is not fatal.
+     */
+    return !host->holds_unit && fit == HOST_NOTHING_FITS ? HOST_UNKNOWN : fit;
+}
+
+const struct device *blame_newest_device(const struct device *devices, size_t count)
+{
+    const struct device *newest = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!devices[i].arch)
+            return NULL;
+        if (!newest || devices[i].arch > newest->arch)
+            newest = &devices[i];
+    }
+    return newest;
+}
+
+/* A name with a version says more than one without, and the runtime's version fixes the others'. */
+unsigned blame_missing_library(const char *name, bool call_failed)
+{
+    return 1U + !string_ends(name, ".so") + 2U * string_starts(name, "libcudart.") +
+           4U * call_failed;
+}

@@ -1,0 +1,66 @@
+#include "policy/fit/host_fit.h"
+
+#include "probe/code/scan.h"
+
+/* Link steps leave a few empty units behind. If more than this many fit, the file is healthy. */
+#define LINK_LEFTOVER_LIMIT 3
+
+struct host_scan {
+    const struct device *devices;
+    size_t device_count;
+    enum host_fit fit;
+    size_t fitting, misfitting;
+    struct unit *example; /* If it is not NULL, it receives the first unit that does not fit. */
+};
+
+static bool judge_unit(void *context, struct unit *unit, enum unit_place place)
+{
+    struct host_scan *scan = context;
+    bool fits = false;
+    for (size_t i = 0; !fits && i < scan->device_count; i++)
+        fits = fit_unit_inspecting(unit, &scan->devices[i]).cause == CAUSE_NONE;
+    if (!fits && scan->example && !scan->example->image_count && place == PLACE_FATBIN &&
+        unit_has_kernels(unit) == ANSWER_YES) {
+        *scan->example = *unit;
+        *unit = (struct unit){0};
+    }
+    enum answer has_kernels = fits ? unit_has_kernels(unit) : ANSWER_NO;
+    /* A relocatable unit is of use only if its whole link fits, which the file does not show. */
+    if (has_kernels == ANSWER_YES && place != PLACE_RELOCATABLE)
+        scan->fit = HOST_FITS;
+    else if (has_kernels != ANSWER_NO)
+        scan->fit = HOST_UNKNOWN;
+    return scan->fit != HOST_FITS;
+}
+
+enum host_fit host_fit_of(const struct source *file, const struct device *device, bool everywhere)
+{
+    struct host_scan scan = {.devices = device, .device_count = 1, .fit = HOST_NOTHING_FITS};
+    enum read_result result = scan_sections(file, judge_unit, &scan);
+    if (result != READ_FAILED && everywhere && scan.fit == HOST_NOTHING_FITS)
+        result = scan_elsewhere(file, judge_unit, &scan);
+    return result == READ_FAILED && scan.fit != HOST_FITS ? HOST_UNKNOWN : scan.fit;
+}
+
+static bool count_by_headers(void *context, struct unit *unit, enum unit_place place)
+{
+    (void)place;
+    struct host_scan *scan = context;
+    bool fits = false;
+    for (size_t i = 0; !fits && i < scan->device_count; i++)
+        fits = fit_unit(unit, &scan->devices[i]).cause == CAUSE_NONE;
+    scan->fitting += fits;
+    scan->misfitting += !fits;
+    return scan->fitting <= LINK_LEFTOVER_LIMIT;
+}
+
+bool host_find_misfit(const struct source *file, const struct device *devices, size_t count,
+                      struct unit *ret)
+{
+    *ret = (struct unit){0};
+    struct host_scan scan = {devices, count, HOST_NOTHING_FITS, .example = ret};
+    return scan_sections(file, count_by_headers, &scan) == READ_OK && scan.misfitting &&
+           scan.fitting <= LINK_LEFTOVER_LIMIT &&
+           scan_sections(file, judge_unit, &scan) == READ_OK && scan.fit == HOST_NOTHING_FITS &&
+           ret->image_count;
+}

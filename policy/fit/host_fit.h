@@ -1,0 +1,36 @@
+/*
+ * The shim's rule for a whole host file, which is an executable or a shared library: does it have
+ * any kernel for a GPU? Units without kernels do not count, because nvcc's link step adds one for
+ * its default architecture.
+ */
+#pragma once
+
+#include "policy/fit/fit.h"
+
+enum host_fit {
+    HOST_UNKNOWN, /* This also stands for an image that lies in no host file. */
+    HOST_FITS,
+    HOST_NOTHING_FITS,
+};
+
+/* With `everywhere`, a file whose fat binary sections have nothing that fits is searched whole. */
+enum host_fit host_fit_of(const struct source *file, const struct device *device, bool everywhere);
+
+/*
+ * Returns true if the file registers kernels and none of them fits any of the devices; `ret` is
+ * then one such unit, and borrows from `file`. Nothing is unpacked in a file that looks healthy.
+ * `ret` is safe to deinit whatever the result.
+ */
+bool host_find_misfit(const struct source *file, const struct device *devices, size_t count,
+                      struct unit *ret);
+
+/*
+ * The host file that a unit lies in, or whose code loaded it. Judging a file is slow, so a rule
+ * calls `fit` only if it needs the answer, and the caller may remember answers.
+ */
+struct host_file {
+    const void *file; /* the first argument of `fit` */
+    enum host_fit (*fit)(const void *file, const struct device *device, bool everywhere);
+    bool holds_unit;     /* The unit is part of the file, and was not made or read at run time. */
+    bool registers_unit; /* The unit reaches the driver through the runtime's registration. */
+};

@@ -1,0 +1,31 @@
+/* Gathers what `kimg doctor` shows about this machine. */
+#pragma once
+
+#include "probe/machine/driver.h"
+#include "probe/package/package.h"
+
+#define CHECKUP_VARIABLE_LIMIT 32
+
+struct checkup {
+    struct machine machine;
+    /* The GPUs that the kernel module lists, if the driver shows none. */
+    char *models[DEVICE_LIMIT];
+    size_t model_count;
+    struct library_versions runtimes;
+    struct runtime_facts {
+        unsigned version;
+        bool has_package;
+        struct package package;
+    } runtime_facts[LIBRARY_VERSIONS_LIMIT];
+    /* The variables that affect CUDA and are set. */
+    struct variable {
+        const char *name, *value;
+    } variables[CHECKUP_VARIABLE_LIMIT];
+    size_t variable_count;
+    bool devices_restricted; /* CUDA_VISIBLE_DEVICES is set. */
+    char *shim;              /* NULL if it was not found */
+    char *shim_error;        /* NULL if it loads */
+};
+
+void checkup_init(struct checkup *ret);
+void checkup_deinit(struct checkup *checkup);

@@ -1,0 +1,156 @@
+#include "report/cli/doctor_output.h"
+
+#include "base/shell.h"
+#include "policy/tables/releases.h"
+#include "report/diagnosis_json.h"
+#include "report/diagnosis_text.h"
+#include "report/image_text.h"
+#include "report/installation_text.h"
+
+static void add_why_no_gpu(struct text *out, const struct checkup *checkup)
+{
+    const struct machine *machine = &checkup->machine;
+    const struct cuda_error *error = error_of_code(machine->init_code, false);
+    text_add(out, "none");
+    if (*machine->load_error) {
+        text_add(out, ": libcuda does not load: ");
+        text_add_safe(out, machine->load_error);
+    } else if (machine->init_code) {
+        text_printf(out, ": cuInit returned %d", machine->init_code);
+    }
+    if (error)
+        text_printf(out, " (%s)", error->message);
+    if (checkup->devices_restricted && machine->init_code == ERROR_NO_DEVICE)
+        text_add(out, "; CUDA_VISIBLE_DEVICES may hide them");
+    text_add(out, "\n");
+    for (size_t i = 0; i < checkup->model_count; i++) {
+        begin_row(out, "");
+        text_add_safe(out, checkup->models[i]);
+        text_add(out, ", according to the kernel module\n");
+    }
+}
+
+static void add_gpus(struct text *out, const struct checkup *checkup)
+{
+    const struct machine *machine = &checkup->machine;
+    text_add(out, "GPUs\n");
+    if (machine->device_count == 0) {
+        begin_row(out, "visible");
+        add_why_no_gpu(out, checkup);
+    }
+    for (size_t i = 0; i < machine->device_count; i++) {
+        text_printf(out, "  GPU %-4d ", machine->devices[i].index);
+        text_add_safe(out, machine->devices[i].name);
+        text_printf(out, ", sm_%u\n", machine->devices[i].arch);
+    }
+}
+
+static void add_driver(struct text *out, const struct driver *driver)
+{
+    text_add(out, "Driver\n");
+    if (driver->cuda) {
+        begin_row(out, "supports");
+        text_add(out, "CUDA ");
+        describe_version(out, driver->cuda);
+        text_add(out, "\n");
+    }
+    if (!driver->library.path) {
+        begin_row(out, "libcuda");
+        text_add(out, "not found\n");
+    }
+    describe_driver_rows(out, driver, true);
+}
+
+static void add_runtime(struct text *out, const struct checkup *checkup, size_t index)
+{
+    const struct runtime_facts *facts = &checkup->runtime_facts[index];
+    unsigned driver = checkup->machine.driver.cuda;
+    struct text version = {0};
+    describe_runtime_version(&version, facts->version);
+    begin_row(out, text_string(&version));
+    text_deinit(&version);
+    describe_library(out, &checkup->runtimes.found[index]);
+    if (facts->has_package) {
+        text_add(out, ", from ");
+        describe_package(out, &facts->package);
+    }
+    if (release_runtime_is_too_new(facts->version, driver)) {
+        text_add(out, "; needs ");
+        describe_driver_for(out, release_driver_for_runtime(facts->version, driver));
+    }
+    text_add(out, "\n");
+}
+
+static void add_variables(struct text *out, const struct checkup *checkup)
+{
+    text_add(out, "Variables\n");
+    for (size_t i = 0; i < checkup->variable_count; i++) {
+        text_printf(out, "  %s=", checkup->variables[i].name);
+        shell_add_word(out, checkup->variables[i].value);
+        text_add(out, "\n");
+    }
+    if (!checkup->variable_count)
+        text_add(out, "  none that affects CUDA is set\n");
+}
+
+static void add_shim(struct text *out, const struct checkup *checkup)
+{
+    text_add(out, "Shim\n  ");
+    if (checkup->shim) {
+        text_add_safe(out, checkup->shim);
+        text_add(out, checkup->shim_error ? " does not load: " : " loads");
+    }
+    text_add_safe(out, checkup->shim_error ? checkup->shim_error : "");
+    text_add(out, "\n");
+}
+
+void doctor_text(struct text *out, const struct checkup *checkup, const struct diagnosis *fault,
+                 bool colour)
+{
+    add_gpus(out, checkup);
+    add_driver(out, &checkup->machine.driver);
+    text_add(out, "Runtimes\n");
+    if (checkup->runtimes.count == 0)
+        text_add(out, "  none on the loader's path or in the usual folders\n");
+    for (size_t i = 0; i < checkup->runtimes.count; i++)
+        add_runtime(out, checkup, i);
+    add_variables(out, checkup);
+    add_shim(out, checkup);
+    if (fault->cause != CAUSE_NONE) {
+        text_add(out, "\n");
+        diagnosis_text(out, fault, (struct text_style){true, colour});
+    }
+}
+
+void doctor_json(struct text *out, const struct checkup *checkup, const struct diagnosis *fault)
+{
+    const struct machine *machine = &checkup->machine;
+    json_open(out, NULL, '{');
+    json_put_number(out, "schema", JSON_SCHEMA);
+    json_open(out, "gpus", '[');
+    for (size_t i = 0; i < machine->device_count; i++)
+        json_put_device_as(out, NULL, &machine->devices[i]);
+    json_close(out, ']');
+    json_put_number(out, "init_code", machine->init_code);
+    json_put_string(out, "load_error", *machine->load_error ? machine->load_error : NULL);
+    json_put_driver(out, &machine->driver);
+    json_open(out, "runtimes", '[');
+    for (size_t i = 0; i < checkup->runtimes.count; i++)
+        json_put_library(out, NULL, &checkup->runtimes.found[i]);
+    json_close(out, ']');
+    json_open(out, "variables", '{');
+    for (size_t i = 0; i < checkup->variable_count; i++)
+        json_put_string(out, checkup->variables[i].name, checkup->variables[i].value);
+    json_close(out, '}');
+    json_put_string(out, "shim", checkup->shim);
+    json_put_string(out, "shim_error", checkup->shim_error);
+    if (fault->cause == CAUSE_NONE) {
+        json_put_string(out, "diagnosis", NULL);
+    } else {
+        json_open(out, "diagnosis", '{');
+        json_put_diagnosis(out, fault);
+        json_close(out, '}');
+    }
+    json_close(out, '}');
+    text_add(out, "\n");
+}

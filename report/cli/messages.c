@@ -1,0 +1,134 @@
+#include "report/cli/messages.h"
+
+#include "probe/cli/shim_file.h"
+#include "probe/machine/gpu_names.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void add_message_v(struct text *out, const char *format, va_list arguments)
+{
+    char *message;
+    if (vasprintf(&message, format, arguments) < 0)
+        message = NULL;
+    text_add(out, "kimg: ");
+    text_add_safe(out, message ? message : "out of memory");
+    text_add(out, "\n");
+    free(message);
+}
+
+void add_message(struct text *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_message_v(out, format, arguments);
+    va_end(arguments);
+}
+
+void message_inputs(struct text *out, const struct input_file *files, const bool *implied)
+{
+    bool any = false;
+    for (const struct input_file *file = files; file; file = file->next) {
+        if (file->error)
+            add_message(out, "%s: %s", file->path, file->why);
+        else if (!file->result && !implied[file->input])
+            add_message(out, "%s: no CUDA device code was found in it", file->path);
+        any |= file->error || file->result || !implied[file->input];
+    }
+    if (!any)
+        add_message(out, "no CUDA device code was found in that Python's packages");
+}
+
+static void add_models(struct text *out, const struct gpu_candidates *found)
+{
+    for (size_t i = 0; i < found->count; i++)
+        text_printf(out, "%s%s (%u.%u)",
+                    i == 0                 ? ""
+                    : i + 1 < found->count ? ", "
+                                           : " or ",
+                    found->models[i].name, found->models[i].arch / 10, found->models[i].arch % 10);
+}
+
+static void add_not_understood(struct text *out, const char *word)
+{
+    struct gpu_candidates found;
+    gpu_matches(word, &found);
+    if (found.count) {
+        text_printf(out, "'%s' may be ", word);
+    } else {
+        gpu_neighbours(word, &found);
+        text_printf(out, "'%s' is no known GPU, compute capability or file%s", word,
+                    found.count ? "; the nearest names are " : "");
+    }
+    add_models(out, &found);
+    text_add(out, ". Give the capability, such as 8.6: `nvidia-smi "
+                  "--query-gpu=name,compute_cap --format=csv` shows it");
+}
+
+void message_bad_device(struct text *out, const char *value, const struct device_error *error)
+{
+    struct text message = {0};
+    if (error->line)
+        text_printf(&message, " %s, line %zu", value, error->line);
+    text_add(&message, ": ");
+    if (error->error == DEVICE_NOT_UNDERSTOOD)
+        add_not_understood(&message, error->word);
+    else if (error->error == DEVICE_TOO_MANY)
+        text_printf(&message, "more than the limit of %d different GPUs", DEVICE_LIMIT);
+    else
+        text_printf(&message, "'%s' names no GPU", value);
+    add_message(out, "--device%s", text_string(&message));
+    text_deinit(&message);
+}
+
+void message_preload(struct text *out, const struct program *program, const char *shim,
+                     bool can_preload)
+{
+    static const char *const reasons[PROGRAM_FOREIGN + 1] = {
+        [PROGRAM_STATIC] = "is statically linked",
+        [PROGRAM_MUSL] = "is built for musl",
+        [PROGRAM_PRIVILEGED] = "is set-user-ID, set-group-ID or has file capabilities",
+        [PROGRAM_FOREIGN] = "is built for another kind of processor",
+    };
+    if (reasons[program->kind])
+        add_message(out, "warning: %s %s, so the shim cannot take effect in it", program->path,
+                    reasons[program->kind]);
+    if (!shim)
+        add_message(out, "warning: " SHIM_FILE_NAME " is neither beside kimg nor in ../lib; going "
+                         "on without the shim");
+    else if (!can_preload)
+        add_message(out,
+                    "warning: LD_PRELOAD cannot express the path %s; going on without the "
+                    "shim (install it under a path with no blank, colon or $)",
+                    shim);
+}
+
+void message_preflight_doubts(struct text *out, const struct check *check, const char *command)
+{
+    if (check->answer != CHECK_FAILS && !check->found_code)
+        add_message(out, "warning: the preflight found no device code to check in %s", command);
+    for (size_t i = 0; i < check->row_count; i += check->device_count) {
+        const struct check_row *row = &check->rows[i];
+        if (check_row_level(row) == LEVEL_UNKNOWN)
+            add_message(out, "warning: the preflight could not judge %s (%s)", row->file->path,
+                        verdict_name(row->verdict.kind));
+    }
+}
+
+void message_preflight(struct text *out, enum preflight_message message)
+{
+    static const char *const messages[] = {
+        [PREFLIGHT_NO_GPU] = "the driver shows no GPU; see kimg doctor",
+        [PREFLIGHT_LEFT_TO_JIT] = "going on, since KIMG_POLICY=jit may rescue this code",
+        [PREFLIGHT_UNFINISHED] = "warning: the preflight did not finish; going on",
+    };
+    add_message(out, "%s", messages[message]);
+}
+
+void message_preflight_stop(struct text *out, int status)
+{
+    add_message(out,
+                "stopping with status %d before the command starts (--ignore GLOB passes "
+                "over what it does not use)",
+                status);
+}

@@ -1,0 +1,39 @@
+/* What `kimg` says on stderr about inputs, GPUs and commands. Each function adds whole lines. */
+#pragma once
+
+#include "base/text.h"
+#include "policy/cli/check.h"
+#include "probe/cli/device_list.h"
+#include "probe/cli/program.h"
+
+#include <stdarg.h>
+
+/* Adds "kimg: MESSAGE", escaped so that it is safe for a terminal. */
+__attribute__((format(printf, 2, 3))) void add_message(struct text *out, const char *format, ...);
+__attribute__((format(printf, 2, 0))) void add_message_v(struct text *out, const char *format,
+                                                         va_list arguments);
+
+/*
+ * Names each file that could not be read, and each path that the user typed and that has no device
+ * code. `implied` says for each input that the user did not type it.
+ */
+void message_inputs(struct text *out, const struct input_file *files, const bool *implied);
+
+/* Says why the `value` of --device is not valid, and which GPUs it may mean. */
+void message_bad_device(struct text *out, const char *value, const struct device_error *error);
+
+/* Warns if the shim cannot take effect in `program`. `shim` is its path, or NULL if not found. */
+void message_preload(struct text *out, const struct program *program, const char *shim,
+                     bool can_preload);
+
+/* Warns of what a preflight of `command` could not judge. */
+void message_preflight_doubts(struct text *out, const struct check *check, const char *command);
+
+enum preflight_message {
+    PREFLIGHT_NO_GPU,
+    PREFLIGHT_LEFT_TO_JIT,
+    PREFLIGHT_UNFINISHED,
+};
+
+void message_preflight(struct text *out, enum preflight_message message);
+void message_preflight_stop(struct text *out, int status);

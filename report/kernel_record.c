@@ -1,0 +1,107 @@
+#include "report/kernel_record.h"
+
+#include "report/diagnosis_json.h"
+#include "report/image_text.h"
+#include "report/kernel_name.h"
+#include "report/report_file.h"
+
+static void describe(struct text *out, const struct requested_kernel *kernel)
+{
+    struct text name = {0};
+    kernel_name(&name, kernel->symbol);
+    text_add_safe(out, text_string(&name));
+    text_deinit(&name);
+    text_add(out, kernel->in_memory ? "\n      in memory, from " : "\n      in ");
+    text_add_safe(out, kernel->file ? kernel->file : "an unknown file");
+    text_add(out, ":");
+    for (size_t i = 0; i < kernel->unit->image_count; i++) {
+        text_add(out, " ");
+        describe_target(out, &kernel->unit->images[i]);
+    }
+    text_add(out, "\n");
+}
+
+/* Returns whether the image has the kernel, and inspects it too, with a single unpacking. */
+static enum answer look_inside(const struct unit *unit, const char *symbol, struct image *image)
+{
+    struct blob bytes = {0};
+    enum answer answer = ANSWER_UNKNOWN;
+    if (unit->source.size && image_unpack(&unit->source, image, &bytes) == READ_OK) {
+        struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
+        struct image plain = *image;
+        plain.packing = PACKING_NONE;
+        plain.offset = 0;
+        plain.size = plain.unpacked_size = source.size;
+        image_inspect(&source, &plain);
+        image->toolkit = plain.toolkit;
+        image->isa = plain.isa;
+        image->damage = plain.damage;
+        answer = image_has_kernel(&source, &plain, symbol);
+    }
+    blob_deinit(&bytes);
+    return answer;
+}
+
+/* Writes all that `kimg report --device` needs to judge the images for another GPU or driver. */
+static void put_images(struct text *out, const struct unit *unit, const char *symbol,
+                       const struct device *device)
+{
+    json_open(out, "images", '[');
+    for (size_t i = 0; i < unit->image_count; i++) {
+        struct image image = unit->images[i];
+        enum answer has_kernel = symbol ? look_inside(unit, symbol, &image) : ANSWER_UNKNOWN;
+        json_open(out, NULL, '{');
+        json_put_image(out, &image, device);
+        if (has_kernel != ANSWER_UNKNOWN)
+            json_put_bool(out, "has_kernel", has_kernel == ANSWER_YES);
+        if (image.packing == PACKING_ZSTD)
+            json_put_bool(out, "zstd", true);
+        if (image.damage)
+            json_put_string(out, "damage", image.damage);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+static void put_members(struct text *out, const struct requested_kernel *kernel)
+{
+    json_put_kernel(out, kernel->symbol);
+    json_put_string(out, "file", kernel->file);
+    json_put_bool(out, "in_memory", kernel->in_memory);
+    json_put_device(out, kernel->device);
+    put_images(out, kernel->unit, kernel->symbol, kernel->device);
+    json_open(out, "parts", '[');
+    for (size_t i = 0; i < kernel->unit->part_count; i++) {
+        json_open(out, NULL, '{');
+        put_images(out, &kernel->unit->parts[i], NULL, NULL);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
+
+void kernel_record_init(const struct requested_kernel *kernel, bool with_json,
+                        struct kernel_record *ret)
+{
+    *ret = (struct kernel_record){0};
+    describe(&ret->text, kernel);
+    if (with_json)
+        put_members(&ret->json_members, kernel);
+}
+
+void kernel_record_deinit(struct kernel_record *record)
+{
+    text_deinit(&record->text);
+    text_deinit(&record->json_members);
+}
+
+void kernel_record_write(struct text *text, struct text *lines, const struct kernel_record *record,
+                         unsigned long long launches)
+{
+    text_printf(text, "%s  %llu launch%s of %s",
+                text->length ? "" : "kimgshim: requested kernels:\n", launches,
+                launches == 1 ? "" : "es", record->text.bytes);
+    report_line_begin(lines, "kernel");
+    json_put_number(lines, "launches", (long long)launches);
+    text_printf(lines, ",%s", text_string(&record->json_members));
+    report_line_end(lines);
+}

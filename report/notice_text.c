@@ -1,0 +1,46 @@
+#include "report/notice_text.h"
+
+#include "probe/machine/settings.h"
+
+void notice_invalid_settings(struct text *out, unsigned invalid)
+{
+    for (enum setting setting = 0; setting < SETTING_COUNT; setting++) {
+        if (!(invalid >> setting & 1))
+            continue;
+        const struct setting_info *info = setting_info(setting);
+        text_printf(out, "kimgshim: warning: %s=", info->name);
+        text_add_safe(out, setting_value(setting));
+        text_printf(out, " is not valid (use %s); going on with %s\n", info->valid, info->fallback);
+    }
+}
+
+void notice_stopping(struct text *out, int status, enum cause cause)
+{
+    text_printf(out,
+                "kimgshim: stopping with status %d (KIMG_POLICY=report lets the program handle the "
+                "error; more: kimg explain %s)\n",
+                status, cause_name(cause));
+}
+
+void notice_launched_anyway(struct text *out, const char *call, int code)
+{
+    text_printf(out,
+                "kimgshim: the program went on to launch the kernel that it did not get: %s "
+                "returned %d\n",
+                call, code);
+}
+
+void notice_compiling(struct text *out, const char *file)
+{
+    text_add(out, "kimgshim: compiling PTX of ");
+    text_add_safe(out, file ? file : "the program");
+    text_add(out, " for this GPU; this is no hang, and can take minutes the first time\n");
+}
+
+void notice_debug(struct text *out, const char *call, int code)
+{
+    if (code)
+        text_printf(out, "kimgshim: debug: failed %s %d\n", call, code);
+    else
+        text_printf(out, "kimgshim: debug: wrapped %s\n", call);
+}

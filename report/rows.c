@@ -1,0 +1,34 @@
+#include "report/rows.h"
+
+#include <string.h>
+
+#define LOG_LINES_SHOWN 12
+
+void begin_row(struct text *out, const char *label)
+{
+    text_printf(out, "  %-8s ", label);
+}
+
+void add_row(struct text *out, const char *label, const char *value)
+{
+    if (value) {
+        begin_row(out, label);
+        text_add_safe(out, value);
+        text_add(out, "\n");
+    }
+}
+
+void add_log_rows(struct text *out, const char *label, const char *later_label, const char *log)
+{
+    struct text line = {0};
+    for (size_t shown = 0; log && *(log += strspn(log, "\n")) && shown <= LOG_LINES_SHOWN;
+         shown++) {
+        size_t length = strcspn(log, "\n");
+        text_clear(&line);
+        text_add_bytes(&line, log, length);
+        add_row(out, shown ? later_label : label,
+                shown < LOG_LINES_SHOWN ? text_string(&line) : "...");
+        log += length;
+    }
+    text_deinit(&line);
+}

@@ -1,0 +1,151 @@
+#include "report/summary_text.h"
+
+#include "base/files.h"
+#include "report/image_text.h"
+#include "report/installation_text.h"
+
+static void add_mismatch(struct text *out, const struct diagnosis *d)
+{
+    if (!d->unit) {
+        text_printf(out, "nothing built with CUDA %u runs on sm_%u, whatever the driver",
+                    VERSION_MAJOR(d->runtime), d->device->arch);
+        return;
+    }
+    text_add(out, "no kernel image for this GPU: ");
+    describe_mismatch(out, d->unit, d->device);
+}
+
+static void add_picked_image(struct text *out, const struct diagnosis *d, const char *lead)
+{
+    text_printf(out, "%s: ", lead);
+    describe_target(out, d->image);
+    text_add(out, d->image->damage ? " " : " is ");
+    describe_fit(out, d->image, d->device);
+}
+
+/* All absent libraries are named, since the error does not say which one the driver wanted. */
+static void add_absent_parts(struct text *out, const struct driver *driver)
+{
+    const char *lead = "";
+    text_add(out, "this code must be compiled by the driver, which lacks ");
+    for (size_t i = 0; driver && i < driver->part_count; i++) {
+        if (!driver->parts[i].present) {
+            text_printf(out, "%s%s", lead, driver->parts[i].name);
+            lead = " and ";
+        }
+    }
+    text_add(out, *lead ? "" : "a working JIT compiler");
+}
+
+static void add_too_old(struct text *out, const struct diagnosis *d)
+{
+    text_add(out, "the driver is too old for this CUDA runtime");
+    if (d->runtime && diagnosis_driver_cuda(d)) {
+        text_add(out, ": driver for CUDA ");
+        describe_version(out, diagnosis_driver_cuda(d));
+        text_add(out, " vs runtime ");
+        describe_runtime_version(out, d->runtime);
+    }
+}
+
+static void add_missing(struct text *out, const struct diagnosis *d)
+{
+    text_add_safe(out, d->missing);
+    text_add(out, " could not be loaded");
+    for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++) {
+        const char *name = path_name(d->on_disk->found[i].path);
+        if (strcmp(name, d->missing) == 0) {
+            text_add(out, ": it is on disk, but not on the loader's path");
+            return;
+        }
+    }
+    if (d->on_disk && d->on_disk->count) {
+        text_add(out, ": this machine has ");
+        text_add_safe(out, path_name(d->on_disk->found[0].path));
+        text_add(out, " instead");
+    }
+}
+
+static void add_unexplained(struct text *out, const struct diagnosis *d)
+{
+    if (d->unit && d->device)
+        text_add(out, "CUDA refused code that by the known rules should load on this GPU");
+    else if (d->driver && d->code != ERROR_JIT_NOT_FOUND)
+        text_add(out, "CUDA refused the driver, although its version looks right");
+    else
+        text_add(out, "CUDA refused device code, and too little was visible to say why");
+}
+
+/* The switch has no default, so that the compiler asks for each new cause. */
+static void add_cause(struct text *out, const struct diagnosis *d)
+{
+    switch (d->cause) {
+    case CAUSE_ARCH_SPECIFIC:
+    case CAUSE_DEVICE_TOO_OLD:
+    case CAUSE_DEVICE_TOO_NEW:
+    case CAUSE_ARCH_GAP:
+        add_mismatch(out, d);
+        break;
+    case CAUSE_PTX_TOO_NEW:
+    case CAUSE_IMAGE_TOO_NEW:
+        add_picked_image(out, d, "the driver is too old for this code");
+        break;
+    case CAUSE_IMAGE_CORRUPT:
+        if (d->unit->damage)
+            text_printf(out, "the device code is unusable: %s", d->unit->damage);
+        else
+            add_picked_image(out, d, "the device code is damaged");
+        break;
+    case CAUSE_KERNEL_MISSING:
+        text_printf(out, "the image for this GPU lacks the kernel: device sm_%u vs image ",
+                    d->device->arch);
+        describe_target(out, d->image);
+        break;
+    case CAUSE_JIT_DISABLED:
+        text_add(out, "only PTX fits this GPU, and CUDA_DISABLE_PTX_JIT forbids compiling it");
+        break;
+    case CAUSE_JIT_FORCED:
+        text_add(out, "CUDA_FORCE_PTX_JIT is set, and there is no PTX for this GPU");
+        break;
+    case CAUSE_JIT_MISSING:
+        add_absent_parts(out, d->driver);
+        break;
+    case CAUSE_JIT_FAILED:
+        text_add(out, "the driver could not compile the PTX for this GPU");
+        break;
+    case CAUSE_DRIVER_MISSING:
+        text_add(out, d->driver->library.path
+                          ? "no real " DRIVER_SONAME " was found behind the stub"
+                          : "no NVIDIA driver: " DRIVER_SONAME " was not found");
+        break;
+    case CAUSE_DRIVER_STUB:
+        text_add(out, "the libcuda in use is the toolkit's stub, which is only for linking");
+        break;
+    case CAUSE_DRIVER_TOO_OLD:
+        add_too_old(out, d);
+        break;
+    case CAUSE_DRIVER_MISMATCH:
+        text_add(out, "libcuda does not match the kernel module");
+        if (*d->driver->release && *d->driver->module)
+            text_printf(out, ": library %s vs module %s", d->driver->release, d->driver->module);
+        break;
+    case CAUSE_RUNTIME_MISSING:
+        add_missing(out, d);
+        break;
+    case CAUSE_UNEXPLAINED:
+    case CAUSE_NONE:
+    case CAUSE_COUNT:
+        add_unexplained(out, d);
+        break;
+    }
+}
+
+void diagnosis_summary(struct text *out, const struct diagnosis *d)
+{
+    if (!d->certain && !d->exit_status)
+        text_add(out, "(a guess) ");
+    add_cause(out, d);
+    if (d->exit_status && cause_is_installation(d->cause))
+        text_printf(out, "; a likely cause of exit status %d, if the program needs a GPU",
+                    d->exit_status);
+}

@@ -1,0 +1,137 @@
+/* Rescues a load by swapping the image in the wrapper's arguments for the length of the real call.
+ */
+#include "base/io.h"
+#include "shim/jit/compile_notice.h"
+#include "shim/jit/rescue.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+struct load_swap {
+    struct capture original;
+    bool active;
+    /* These are the program's own arguments. */
+    const void *image_or_path;
+    size_t size;
+    CUjitInputType type;
+    /* A call that takes a path gets the rescued image as a file in memory. */
+    int fd;
+    char path[32];
+    struct compile_notice notice;
+};
+
+static void swap_in(struct load *load)
+{
+    const struct capture *capture = &load->swap->original;
+    const struct rescue *rescue = load->rescue;
+    if (load->path) {
+        load->swap->fd = memory_file(cursor_over(rescue->wrapper.container, rescue->size));
+        if (load->swap->fd < 0)
+            return;
+        snprintf(load->swap->path, sizeof load->swap->path, "/proc/self/fd/%d", load->swap->fd);
+        load->swap->image_or_path = *load->path;
+        *load->path = load->swap->path;
+    } else {
+        load->swap->image_or_path = load_image(load);
+        *(const void **)load->image =
+            capture->from_wrapper ? &rescue->wrapper : rescue->wrapper.container;
+    }
+    if (load->size) {
+        load->swap->size = *load->size;
+        *load->size = rescue->size;
+    }
+    if (load->link_type) {
+        load->swap->type = *load->link_type;
+        *load->link_type = JIT_INPUT_FATBINARY;
+    }
+    load->swap->active = true;
+    compile_notice_begin(&load->swap->notice,
+                         load->path ? load->swap->image_or_path : capture->file);
+}
+
+static void swap_out(struct load *load)
+{
+    compile_notice_end(&load->swap->notice);
+    if (load->path) {
+        close(load->swap->fd);
+        *load->path = load->swap->image_or_path;
+    } else {
+        *(const void **)load->image = load->swap->image_or_path;
+    }
+    if (load->size)
+        *load->size = load->swap->size;
+    if (load->link_type)
+        *load->link_type = load->swap->type;
+    load->swap->active = false;
+}
+
+/* Only the driver's calls are rescued, because a runtime passes its loads on to the driver. */
+static void try_rescue(struct load *load, bool cubin_refused)
+{
+    if (!jit_is_enabled() || entry_is_runtime(load->call.entry) || load_target(load))
+        return;
+    struct capture capture;
+    struct gpus gpus;
+    gpus_init(NULL, &gpus);
+    bool one = load->for_context;
+    if (load_capture(load, &capture) && (gpus.current || !one)) {
+        load->rescue = rescue_create(&(struct rescue_request){
+            .capture = &capture,
+            .devices = one ? gpus.current : gpus.all,
+            .device_count = one ? 1 : gpus.count,
+            .for_link = load->link_type != NULL,
+            .cubin_refused = cubin_refused,
+        });
+    }
+    gpus_deinit(&gpus);
+    if (load->rescue && capture.from_wrapper)
+        rescue_attach(load_image(load), load->rescue);
+    if (load->rescue && load->rescue->wrapper.container)
+        load->swap = calloc(1, sizeof *load->swap);
+    if (!load->swap) {
+        capture_deinit(&capture);
+        return;
+    }
+    load->swap->original = capture;
+    swap_in(load);
+}
+
+/*
+ * A runtime loads a library just before it needs it, and the driver would compile it at the first
+ * use. Forcing that here puts the wait inside the compile notice.
+ */
+static void compile_now(const struct load *load, const void *library)
+{
+    int (*get_module)(void **, const void *) = driver_function("cuLibraryGetModule");
+    if (get_module && !load->for_context && load_image(load) == &load->rescue->wrapper)
+        get_module(&(void *){NULL}, library);
+}
+
+void jit_load_begin(struct load *load)
+{
+    try_rescue(load, false);
+}
+
+bool jit_load_retry(struct load *load, int code, const void *handle)
+{
+    load->replaced = load->swap && load->swap->active;
+    if (load->replaced && handle)
+        compile_now(load, handle);
+    if (load->replaced)
+        swap_out(load);
+    if (!load->rescue && (code == ERROR_INVALID_IMAGE || code == ERROR_INVALID_SOURCE))
+        try_rescue(load, true);
+    return load->swap && load->swap->active;
+}
+
+void jit_load_end(struct load *load, int code, const void *handle)
+{
+    if (handle)
+        rescue_attach(handle, load->rescue);
+    if (!code && load->replaced)
+        rescue_announce(load->rescue, &load->swap->original);
+    if (load->swap)
+        capture_deinit(&load->swap->original);
+    free(load->swap);
+    rescue_release(load->rescue);
+}

@@ -1,0 +1,56 @@
+/*
+ * Reads the dynamic sections of loaded objects: their needed libraries, symbols and imports. It
+ * does so without dlsym, for the reasons in objects.h. Each function returns NULL if it finds
+ * nothing.
+ */
+#pragma once
+
+#include "shim/loader/objects.h"
+
+const char *object_soname(const struct object *object);
+
+/* Whether `object` names `other` among the libraries it needs. */
+bool object_needs(const struct object *object, const struct object *other);
+
+/* Returns the name of the `index`th library that the object needs. */
+const char *object_needed(const struct object *object, size_t index);
+
+/* Whether the loader would take `object` for a needed library of this name. */
+bool object_answers_to(const struct object *object, const char *needed);
+
+/* Returns the definition that a reference to `name` with `version` (or none, if NULL) would accept.
+ */
+void *object_symbol(const struct object *object, const char *name, const char *version);
+
+/* Returns the first definition in any object. */
+void *symbol_anywhere(const char *name);
+
+/* Returns the first definition in an object loaded after the shim, or failing that in any. */
+void *symbol_after_shim(const char *name);
+
+/* Returns the definition in the object that holds `address`. */
+void *symbol_beside(const void *address, const char *name);
+
+/*
+ * Rules out most names: after any "__" must come "cuda", or "cu" and a capital. It calls no
+ * function, because sanitizers use dlsym before the C library is ready.
+ */
+static inline __attribute__((always_inline)) bool may_be_cuda_symbol(const char *name)
+{
+    if (name[0] == '_' && name[1] == '_')
+        name += 2;
+    return name[0] == 'c' && name[1] == 'u' &&
+           ((name[2] >= 'A' && name[2] <= 'Z') || (name[2] == 'd' && name[3] == 'a'));
+}
+
+struct import {
+    const char *name;
+    const char *version; /* NULL if it has none */
+    const void *target;  /* It points into the object itself until a lazy binding is made. */
+};
+
+/* Visits the CUDA symbols that the object imports. Returning false ends the walk. */
+void object_each_import(const struct object *object,
+                        bool (*visit)(void *context, const struct import *import), void *context);
+
+bool object_imports(const struct object *object, const char *name, const char *version);

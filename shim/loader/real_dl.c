@@ -1,0 +1,92 @@
+#include "shim/loader/real_dl.h"
+
+#include "shim/loader/dynamic_symbols.h"
+#include "shim/process/thread_state.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+/*
+ * Our own look-ups overwrite the error that the program has yet to fetch with dlerror. So we save
+ * its text, and then look up this name, which fails and leaves an error that we can recognise.
+ */
+#define PLACEHOLDER "kimgshim_saved_dlerror"
+
+static dlsym_function *next_dlsym;
+
+/* musl lacks this; see musl.c. */
+#pragma weak dlvsym
+
+/* glibc 2.34 moved dlsym and gave it a new version; the old one differs by processor. */
+UNINSTRUMENTED dlsym_function *real_dlsym(void)
+{
+    dlsym_function *found = __atomic_load_n(&next_dlsym, __ATOMIC_ACQUIRE);
+    if (found)
+        return found;
+    if (!dlvsym)
+        return symbol_after_shim("dlsym");
+#if defined(__x86_64__)
+    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+#else
+    found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
+#endif
+    if (!found)
+        found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    /* dlvsym skips other preloaded libraries that define dlsym, and they must still get their turn.
+     */
+    dlsym_function *next = found ? found(RTLD_NEXT, "dlsym") : NULL;
+    if (next)
+        found = next;
+    __atomic_store_n(&next_dlsym, found, __ATOMIC_RELEASE);
+    return found;
+}
+
+static void *next_function(void **cache, const char *name)
+{
+    void *function = __atomic_load_n(cache, __ATOMIC_ACQUIRE);
+    if (!function) {
+        PRESERVE_CALLER_STATE;
+        function = symbol_after_shim(name);
+        __atomic_store_n(cache, function, __ATOMIC_RELEASE);
+    }
+    return function;
+}
+
+static char *next_dlerror(void)
+{
+    static void *cache;
+    char *(*function)(void) = next_function(&cache, "dlerror");
+    return function ? function() : NULL;
+}
+
+static THREAD_LOCAL char *saved_error;
+
+char *real_dlerror(void)
+{
+    char *message = next_dlerror();
+    return message && saved_error && strstr(message, PLACEHOLDER) ? saved_error : message;
+}
+
+int real_dlclose(void *handle)
+{
+    static void *cache;
+    int (*function)(void *) = next_function(&cache, "dlclose");
+    return function(handle);
+}
+
+void *real_dl_find_next(const char *name, const char *version)
+{
+    const char *pending = next_dlerror();
+    if (pending && !strstr(pending, PLACEHOLDER)) {
+        free(saved_error);
+        saved_error = strdup(pending);
+    }
+    dlsym_function *lookup = real_dlsym();
+    void *found = version && dlvsym ? dlvsym(RTLD_NEXT, name, version) : lookup(RTLD_NEXT, name);
+    if (pending)
+        lookup(RTLD_NEXT, PLACEHOLDER);
+    else
+        next_dlerror();
+    return found;
+}

@@ -1,0 +1,93 @@
+#include "shim/process/memo.h"
+
+#include "shim/process/hash.h"
+#include "shim/process/locks.h"
+
+#include <unistd.h>
+
+struct memo_value {
+    struct memo_value *next;
+    enum memo_topic topic;
+    pid_t process;
+    long number;
+    max_align_t bytes[];
+};
+
+static struct memo_name {
+    UT_hash_handle hh;
+    struct memo_value *values;
+    char name[];
+} * names;
+
+static pid_t process_for(enum memo_topic topic)
+{
+    return topic < MEMO_FIRST_INHERITED ? getpid() : 0;
+}
+
+static struct memo_name *find_name(const char *name, bool add)
+{
+    STATE_LOCKED;
+    struct memo_name *found;
+    HASH_FIND_STR(names, name, found);
+    if (found || !add || !(found = calloc(1, sizeof *found + strlen(name) + 1)))
+        return found;
+    memcpy(found->name, name, strlen(name) + 1);
+    HASH_ADD_STR(names, name, found);
+    if (found->hh.tbl)
+        return found;
+    free(found);
+    return NULL;
+}
+
+const char *memo_intern(const char *name)
+{
+    const struct memo_name *found = find_name(name, true);
+    return found ? found->name : NULL;
+}
+
+void *memo_find(struct memo_key key)
+{
+    STATE_LOCKED;
+    const struct memo_name *name = find_name(key.name, false);
+    pid_t process = process_for(key.topic);
+    for (struct memo_value *value = name ? name->values : NULL; value; value = value->next) {
+        if (value->topic == key.topic && value->number == key.number && value->process == process)
+            return value->bytes;
+    }
+    return NULL;
+}
+
+void *memo_add(struct memo_key key, const void *initial, size_t size)
+{
+    STATE_LOCKED;
+    void *known = memo_find(key);
+    struct memo_name *name = known ? NULL : find_name(key.name, true);
+    struct memo_value *value = name ? malloc(sizeof *value + size) : NULL;
+    if (!value)
+        return known;
+    *value = (struct memo_value){name->values, key.topic, process_for(key.topic), key.number};
+    name->values = value;
+    return memcpy(value->bytes, initial, size);
+}
+
+bool memo_first_time(struct memo_key key)
+{
+    STATE_LOCKED;
+    bool first = !memo_find(key);
+    if (first)
+        memo_add(key, "", 0);
+    return first;
+}
+
+void memo_each(enum memo_topic topic, void (*visit)(void *context, const char *name, void *value),
+               void *context)
+{
+    STATE_LOCKED;
+    pid_t process = process_for(topic);
+    for (const struct memo_name *name = names; name; name = name->hh.next) {
+        for (struct memo_value *value = name->values; value; value = value->next) {
+            if (value->topic == topic && value->process == process)
+                visit(context, name->name, value->bytes);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+#include "shim/process/thread_state.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+THREAD_LOCAL struct thread_state thread;
+
+struct caller_state caller_state_save(void)
+{
+    struct caller_state state = {.saved_errno = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
+    return state;
+}
+
+void caller_state_restore(const struct caller_state *state)
+{
+    int ignored;
+    pthread_setcancelstate(state->cancel_state, &ignored);
+    errno = state->saved_errno;
+}

@@ -1,10 +1,10 @@
-# `make install` and `make uninstall`, with PREFIX and DESTDIR. kimg looks for the shim in ../lib or
-# ../lib64, so an installed tree can be moved.
+# Defines `make install` and `make uninstall`, which honour PREFIX and DESTDIR. kimg looks for the
+# shim in ../lib or ../lib64 relative to itself, so an installed tree can be moved.
 
 PREFIX ?= /usr/local
 LIB ?= lib
 
-# MODE:SOURCE:PLACE
+# Each entry is MODE:SOURCE:DESTINATION, with the destination relative to PREFIX.
 INSTALLED := \
 	755:$(BUILD)/kimg:bin/kimg \
 	755:scripts/entrypoint.sh:bin/kimg-entrypoint \

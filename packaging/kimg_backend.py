@@ -1,7 +1,7 @@
 """The build backend behind `pip install .`: it runs `make install` and packs the result.
 
-The wheel holds no Python, so that `kimg run` is a plain exec. As a program, this packs a tree that
-is installed already:  kimg_backend.py TREE FOLDER PLATFORM
+The wheel contains no Python code, so `kimg run` does not have to start an interpreter. When run as
+a script, this file packs an already installed tree:  kimg_backend.py TREE FOLDER PLATFORM
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ SOURCES = (
 )
 EARLIEST_ZIP_TIME = 315532800
 
-# What must compile and link, and its packages on Debian and on Fedora.
+# Each row has a required header, its linker flag, and its packages on Debian and on Fedora.
 NEEDS = (
     ("archive.h", "-larchive", "libarchive-dev", "libarchive-devel"),
     ("jansson.h", "-ljansson", "libjansson-dev", "jansson-devel"),
@@ -57,7 +57,7 @@ def _record_line(name: str, data: bytes) -> str:
 
 
 def pack(tree: Path, folder: Path, platforms: str) -> Path:
-    """Writes the wheel of an installed tree. `platforms` are tags joined by dots."""
+    """Packs an installed tree into a wheel. `platforms` is a dot-separated list of wheel tags."""
     files = {}
     for path in sorted(path for path in tree.rglob("*") if path.is_file()):
         place = f"scripts/{path.name}" if path.parent.name == "bin" else None
@@ -100,7 +100,7 @@ def _lacking(debian: list[str], fedora: list[str]) -> SystemExit:
 
 
 def _find_libraries(scratch: Path) -> list[str]:
-    """Arguments for make. Where libraries are lacking, apt may supply them without being root."""
+    """Returns extra arguments for make, after downloading any missing libraries with apt."""
     compiler = shlex.split(os.environ.get("CC") or "cc")
     if not shutil.which(compiler[0]) or not shutil.which("make"):
         raise _lacking(["build-essential"], ["gcc", "make"])

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Usage: packaging/libraries.sh FOLDER [DEBIAN-ARCHITECTURE]
 # Fills FOLDER/{include,lib,notices} with the static libraries that kimgshim links, taken from this
-# machine's apt sources. Needs no root and installs nothing. CC is the compiler for that architecture.
+# machine's apt sources. It does not need root and installs no packages. CC must be a compiler for
+# the given architecture.
 set -euo pipefail
 mkdir -p "$1"
 out=$(realpath "$1")
@@ -11,7 +12,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-# A -dev package, its static library, and the package that holds its licence.
+# Each row names a -dev package, its static library (- if only the headers are used), and the
+# package that contains its licence.
 binaries=(
     'libiberty-dev libiberty.a libiberty-dev'
     'libjansson-dev libjansson.a libjansson4'
@@ -37,7 +39,8 @@ read_sources() {
         sed -e '/^deb-src /d' -e 's/^deb \(.*\)/&\ndeb-src \1/' -e 's/^Types:.*/Types: deb deb-src/' \
             "$file" >"sources/${file##*/}"
     done
-    # A third party's source may well lack this architecture. What matters fails below.
+    # Ignore errors, because a third-party apt source may not have this architecture. If a package
+    # that we need is unavailable, its download fails later.
     apt update 2>/dev/null || true
 }
 
@@ -57,7 +60,8 @@ take_binaries() {
     cp -r root/usr/include/*-linux-gnu/. "$out/include/" 2>/dev/null || true
 }
 
-# Debian's own build makes kimg copy stdout, which glibc 2.17 gets wrong under `ld.so kimg`.
+# bzip2 is built from source because Debian's libbz2.a gives kimg a copy relocation for stdout.
+# glibc 2.17 mishandles that relocation when the program is started as `ld.so kimg`.
 build_bzip2() {
     apt source bzip2
     cd "$work"/bzip2-*/
@@ -68,12 +72,14 @@ build_bzip2() {
     cd "$work"
 }
 
-# Debian's own build wants a recent glibc, and an XML parser and ciphers that kimg has no use for.
+# libarchive is built from source because Debian's build needs a recent glibc, and also an XML
+# parser and crypto libraries that kimg does not use.
 build_libarchive() {
     apt source libarchive
     cd libarchive-*/
     cp COPYING "$out/notices/libarchive_$(dpkg-parsechangelog -S Version)"
-    # Equal times keep make from regenerating the build system after Debian's patches.
+    # Give all files the same timestamp, so that make does not regenerate the build system after
+    # Debian's patches.
     find . -type f -exec touch -r configure {} +
     ./configure --host="$($CC -dumpmachine)" --disable-{shared,acl,xattr,dependency-tracking} \
         --disable-bsd{tar,cat,cpio} --without-{openssl,nettle,xml2,expat,libb2,lz4,lzo2} \

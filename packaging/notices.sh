@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: packaging/notices.sh [FOLDER]
-# Prints the notices of the libraries that are linked in, from their packages' own licence files:
-# those in a FOLDER from packaging/libraries.sh, or else this machine's.
+# Prints the licence notices of the statically linked libraries. The licence files come from FOLDER,
+# which packaging/libraries.sh has filled, or from this machine's packages if no FOLDER is given.
 set -euo pipefail
 shopt -s nullglob
 
@@ -17,7 +17,8 @@ if [[ ${#files[@]} -eq 0 ]]; then
     exit
 fi
 
-# Debian's files refer to shared copies of the long licences.
+# Debian's copyright files refer to /usr/share/common-licenses for the long licences, so print those
+# files too.
 mapfile -t common < <(grep -ohE '/usr/share/common-licenses/[-.A-Za-z0-9]*[A-Za-z0-9]' "${files[@]}" | sort -u)
 for file in "${files[@]}" "${common[@]}"; do
     [[ -f $file ]] || continue

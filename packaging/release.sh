@@ -1,7 +1,8 @@
 #!/bin/bash
 # Usage: packaging/release.sh [x86_64|aarch64]...
-# Builds the tarball and the wheel for glibc 2.17 (default: for both processors) into dist/, or into
-# $KIMG_DIST. Made for Debian 12: the static libraries of later releases may need a later glibc.
+# Builds a tarball and a wheel for glibc 2.17, by default for both CPU architectures, and writes
+# them to $KIMG_DIST or dist/. Run it on Debian 12, because the static libraries of later Debian
+# releases may need a later glibc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [[ $# -gt 0 ]] || set -- x86_64 aarch64
@@ -17,7 +18,8 @@ for machine; do
     name=kimgshim-$(<VERSION)-linux-$machine
     [[ $(cat "$build/toolchain" 2>/dev/null) == "$toolchain" ]] || rm -rf "$build"
     rm -rf "${build:?}/$name"
-    # Without that macro, glibc 2.17 turns strdup and others into names that musl lacks.
+    # Without __NO_STRING_INLINES, glibc 2.17's headers replace strdup and other functions with
+    # symbols that musl lacks, and musl programs that inherit LD_PRELOAD would fail to start.
     make -s -j"$(nproc)" install BUILD="$build" DESTDIR="$build/$name" PREFIX= \
         CC="$toolchain/cc" AR="$machine-linux-gnu-ar" LIBRARIES="$toolchain" \
         CPPFLAGS=-D__NO_STRING_INLINES CFLAGS='-O2 -fstack-protector-strong' LDFLAGS=-Wl,-s,-z,defs,-z,relro

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: packaging/toolchain.sh x86_64|aarch64
-# Prints a folder in the cache, filled on first use, that holds `cc`, a compiler for glibc 2.17, and
-# what packaging/libraries.sh makes with it.
+# Prints the path of a cached toolchain directory, and creates it on first use. It contains
+# `cc`, a compiler wrapper that targets glibc 2.17, and the libraries from packaging/libraries.sh.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 machine=${1:-}
@@ -23,7 +23,8 @@ flock 9
 if [[ ! -e $folder/.complete ]]; then
     rm -rf "$folder"
     mkdir -p "$folder"
-    # Debian's gcc looks in this machine's glibc before the sysroot, unless told where to look.
+    # Name every search path, because Debian's gcc would otherwise find this machine's glibc before
+    # the one in the sysroot.
     command=(
         "$gcc" --sysroot="$sysroot" -B"$sysroot/usr/lib64" -L"$sysroot/usr/lib64" -L"$sysroot/lib64"
         "-Wl,-rpath-link,$sysroot/lib64" -L"$folder/lib"

@@ -1,6 +1,6 @@
 #!/bin/sh
-# A container entrypoint, installed as kimg-entrypoint: it becomes its arguments, under the shim.
-# The KIMG_ variables configure it, and KIMG_PREFLIGHT=1 stands for `kimg run --preflight`.
+# This container entrypoint is installed as kimg-entrypoint. It runs its arguments under the shim.
+# The KIMG_ variables configure it, and KIMG_PREFLIGHT=1 makes it use `kimg run --preflight`.
 here=$(readlink -f -- "$0" 2>/dev/null) || here=$0
 here=${here%/*}
 
@@ -9,7 +9,7 @@ if [ $# -eq 0 ]; then
     exit 2
 fi
 for kimg in "$here/kimg" "$here/../build/kimg" "$(command -v kimg)"; do
-    # A kimg that cannot start here, as on a musl image, must not cost the command.
+    # Skip a kimg that cannot start, for example in a musl image, so that the command still runs.
     "$kimg" --version >/dev/null 2>&1 || continue
     case ${KIMG_PREFLIGHT:-0} in
     0 | [Nn][Oo] | [Oo][Ff][Ff] | [Ff][Aa][Ll][Ss][Ee]) exec "$kimg" run -- "$@" ;;

@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 /* Each section is a list of recipes (see tables.h), in which "sm_80*3" stands for three units. */
-struct host_file {
+struct file_layout {
     const char *fatbin, *relocatable;
     const char *data, *frames; /* These are ordinary data; `frames` is compressed with zstd. */
     bool object;               /* The file is a .o and not a shared library. */
@@ -19,7 +19,7 @@ struct host_file {
  */
 static const struct row {
     const char *name;
-    struct host_file file;
+    struct file_layout file;
     struct device device;
     const char *expected;
 } rows[] = {
@@ -189,7 +189,7 @@ static Elf64_Shdr add_section(struct built_file *file, Elf64_Word name, const ch
     return section;
 }
 
-static struct built_file *build(const struct host_file *wanted)
+static struct built_file *build(const struct file_layout *wanted)
 {
     static const char names[][16] = {"", ".nv_fatbin", "__nv_relfatbin", ".rodata"};
     struct built_file *file = calloc(1, sizeof *file);
@@ -276,7 +276,7 @@ static const struct limit_row {
 START_TEST(test_the_list_of_kernels_is_limited)
 {
     const struct limit_row *row = &limits[_i];
-    struct built_file *file = build(&(struct host_file){.fatbin = row->fatbin});
+    struct built_file *file = build(&(struct file_layout){.fatbin = row->fatbin});
     struct file_verdict verdict;
     file_verdict_init(&file->contents, &(struct device){.arch = 80}, &verdict);
     ASSERT_ROW(row, verdict.kind == row->kind);
@@ -297,7 +297,7 @@ START_TEST(test_one_reading_serves_several_gpus)
         {"second GPU", 60, "ok-specialised by old 1/2 [_Z5otherPi]"},
         {"third GPU", 80, "likely-fail by old 1/2"},
     };
-    struct built_file *file = build(&(struct host_file){.fatbin = "old other-sm_80"});
+    struct built_file *file = build(&(struct file_layout){.fatbin = "old other-sm_80"});
     for (size_t i = 0; i < ROW_COUNT(gpus); i++) {
         struct file_verdict verdict;
         file_verdict_init(&file->contents, &(struct device){.arch = gpus[i].arch}, &verdict);

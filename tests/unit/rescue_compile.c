@@ -256,14 +256,14 @@ static struct text summarise(const struct rescue_result *result)
         add_image_name(&text, &result->to, result->to.isa);
     }
     if (result->plan.refusal == REFUSAL_COMPILER) {
-        text_printf(&text, ": %s", result->obstacle.message);
+        text_printf(&text, ": %s", result->reason.message);
         return text;
     }
     for (size_t i = 0; i < result->kernel_count; i++) {
-        const struct loss_reason *reason = &result->kernels[i].obstacle;
+        const struct loss_reason *reason = &result->kernels[i].reason;
         text_printf(&text, "%s %s", i ? "" : ":", result->kernels[i].symbol);
-        if (reason->loss)
-            text_printf(&text, "(%s%s%s)", losses[reason->loss], *reason->instruction ? " " : "",
+        if (reason->kind)
+            text_printf(&text, "(%s%s%s)", losses[reason->kind], *reason->instruction ? " " : "",
                         reason->instruction);
     }
     return text;
@@ -294,15 +294,15 @@ static void check_code(const struct row *row, const struct rescue_result *result
         const struct kernel_result *kernel = rescue_result_kernel(result, symbol);
         free(symbol);
         ASSERT_ROW(row, kernel != NULL);
-        const struct loss_reason *reason = &kernel->obstacle;
+        const struct loss_reason *reason = &kernel->reason;
         struct cursor body =
             cursor_slice(code.text, function->body_start, function->end - function->body_start);
-        ASSERT_ROW(row, cursor_find(&body, "trap;") == (reason->loss != LOSS_NONE));
-        if (reason->loss == LOSS_REJECTED)
+        ASSERT_ROW(row, cursor_find(&body, "trap;") == (reason->kind != LOSS_NONE));
+        if (reason->kind == LOSS_REJECTED)
             ASSERT_ROW(row, strcmp(reason->message, "Not supported") == 0);
-        if (reason->loss == LOSS_PARAMETERS)
+        if (reason->kind == LOSS_PARAMETERS)
             ASSERT_ROW(row, function->parameter_bytes == 0);
-        saved += reason->loss == LOSS_NONE;
+        saved += reason->kind == LOSS_NONE;
     }
     ASSERT_ROW(row, result->saved_count == saved);
     ptx_outline_deinit(&code);

@@ -110,7 +110,7 @@ static bool supports_arch(char *path, unsigned arch)
 static void keep_if_newer(char *path, unsigned arch, unsigned newest, struct ptxas *best)
 {
     char *banner = path && access(path, X_OK) == 0 ? run_with_option(path, "--version") : NULL;
-    unsigned version = toolkit_of_banner(cursor_of_string(banner));
+    unsigned version = banner ? toolkit_of_banner(cursor_of_string(banner)) : 0;
     if (version <= best->version || (newest && VERSION_MAJOR(version) > VERSION_MAJOR(newest)) ||
         !supports_arch(path, arch)) {
         free(path);
@@ -118,7 +118,9 @@ static void keep_if_newer(char *path, unsigned arch, unsigned newest, struct ptx
         return;
     }
     ptxas_deinit(best);
-    *best = (struct ptxas){path, banner, version};
+    best->path = path;
+    best->banner = banner;
+    best->version = version;
 }
 
 bool ptxas_find(unsigned arch, unsigned newest, struct ptxas *ret)

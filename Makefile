@@ -54,6 +54,10 @@ $(BUILD)/libkimgshim.so: $(call objects,$(SHIM_FOLDERS) $(COMMON_FOLDERS)) $(BUI
 $(BUILD)/kimg: $(call objects,$(CLI_FOLDERS) $(COMMON_FOLDERS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections -o $@ $^ $(CLI_LIBS) $(CORE_LIBS)
 
+.PHONY: check-layers
+check-layers: $(call objects,$(COMMON_FOLDERS) $(SHIM_FOLDERS) $(CLI_FOLDERS))
+	python3 scripts/check_layers.py $(BUILD)/obj $(COMMON_FOLDERS) $(SHIM_FOLDERS) $(CLI_FOLDERS)
+
 clean:
 	rm -rf $(BUILD)
 

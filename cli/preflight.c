@@ -42,7 +42,7 @@ static bool add_word(struct inputs *inputs, const struct command *owner, const c
     bool python = program.path && string_starts(path_name(program.path), "python");
     if (python) {
         inputs_add_python(inputs, owner, program.path);
-    } else if (program.kind != PROGRAM_UNKNOWN && !program.scripted && (first || *word != '-')) {
+    } else if (program.kind != PROGRAM_UNKNOWN && !program.is_script && (first || *word != '-')) {
         inputs_add(inputs, program.path, true);
         program_each_library(&program, add_library, inputs);
     }

@@ -116,7 +116,7 @@ void json_put_package(struct text *out, const struct package *package)
 
 void json_put_library(struct text *out, const char *key, const struct library *library)
 {
-    static const char *const origins[] = {
+    static const char *const steps[] = {
         [SEARCH_PRELOAD] = "LD_PRELOAD",
         [SEARCH_RPATH] = "RPATH",
         [SEARCH_LIBRARY_PATH] = "LD_LIBRARY_PATH",
@@ -131,7 +131,7 @@ void json_put_library(struct text *out, const char *key, const struct library *l
     }
     json_open(out, key, '{');
     json_put_string(out, "path", library->path);
-    json_put_string(out, "through", or_null(origins[library->origin]));
+    json_put_string(out, "through", or_null(steps[library->step]));
     json_put_string(out, "entry", library->entry);
     json_close(out, '}');
 }
@@ -148,7 +148,7 @@ void json_put_driver(struct text *out, const struct driver *driver)
     json_put_string(out, "kind", kinds[driver->kind]);
     json_put_library(out, "library", &driver->library);
     json_put_string(out, "release", or_null(driver->release));
-    json_put_string(out, "kernel_module", or_null(driver->module));
+    json_put_string(out, "kernel_module", or_null(driver->kernel_module));
     put_version(out, "cuda", driver->cuda);
     json_put_library(out, "other", &driver->other);
     json_open(out, "absent_parts", '[');

@@ -36,20 +36,20 @@ void describe_drop_libcuda(struct text *out, const struct diagnosis *d)
     if (d->cause == CAUSE_DRIVER_STUB && driver_kind_of_path(library->path) != DRIVER_STUB) {
         text_add(out, "remove this copy of the stub, or link to it: rm ");
         shell_add_word(out, library->path);
-    } else if (library->origin == SEARCH_LIBRARY_PATH) {
+    } else if (library->step == SEARCH_LIBRARY_PATH) {
         text_add(out, "drop that entry: ");
         add_library_path(out, d->driver, NULL, library->entry);
-    } else if (library->origin == SEARCH_RPATH || library->origin == SEARCH_RUNPATH) {
+    } else if (library->step == SEARCH_RPATH || library->step == SEARCH_RUNPATH) {
         text_add(out, "link ");
         text_add_safe(out, library->rpath_owner);
         text_add(out, " again without -rpath ");
         shell_add_word(out, library->entry);
-    } else if (library->origin == SEARCH_CACHE) {
+    } else if (library->step == SEARCH_CACHE) {
         text_add(out, "take ");
         text_add_safe(out, library->entry);
         text_add(out, " out of /etc/ld.so.conf.d, then run ldconfig");
     } else {
-        text_add(out, library->origin == SEARCH_PRELOAD ? "stop preloading " : "stop loading ");
+        text_add(out, library->step == SEARCH_PRELOAD ? "stop preloading " : "stop loading ");
         text_add_safe(out, library->path);
     }
 }
@@ -87,8 +87,8 @@ void describe_install_driver(struct text *out, const struct driver *driver)
         text_add(out, "install or update the NVIDIA driver in Windows, and none inside WSL");
     else if (driver->container != CONTAINER_NONE)
         text_add(out, "build the image without a libcuda, so that the host's is mounted into it");
-    else if (*driver->module)
-        text_printf(out, "install the libraries of NVIDIA driver %s", driver->module);
+    else if (*driver->kernel_module)
+        text_printf(out, "install the libraries of NVIDIA driver %s", driver->kernel_module);
     else
         text_add(out, "install the NVIDIA driver, which is no part of the CUDA toolkit");
 }

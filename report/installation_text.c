@@ -14,7 +14,7 @@ void describe_runtime_version(struct text *out, unsigned version)
 
 void describe_library(struct text *out, const struct library *library)
 {
-    static const char *const origins[] = {
+    static const char *const steps[] = {
         [SEARCH_PRELOAD] = "through LD_PRELOAD",
         [SEARCH_RPATH] = "through RPATH entry ",
         [SEARCH_LIBRARY_PATH] = "through LD_LIBRARY_PATH entry ",
@@ -24,9 +24,9 @@ void describe_library(struct text *out, const struct library *library)
         [SEARCH_ELSEWHERE] = "not on the loader's path",
     };
     text_add_safe(out, library->path);
-    text_printf(out, ", %s", origins[library->origin]);
-    if (library->origin == SEARCH_RPATH || library->origin == SEARCH_RUNPATH ||
-        library->origin == SEARCH_LIBRARY_PATH)
+    text_printf(out, ", %s", steps[library->step]);
+    if (library->step == SEARCH_RPATH || library->step == SEARCH_RUNPATH ||
+        library->step == SEARCH_LIBRARY_PATH)
         shell_add_word(out, library->entry);
     if (library->rpath_owner) {
         text_add(out, " of ");
@@ -53,8 +53,8 @@ void describe_driver_rows(struct text *out, const struct driver *driver, bool pa
     if (driver->other.path)
         add_library_row(out, "unused", &driver->other);
     begin_row(out, "module");
-    if (*driver->module)
-        text_printf(out, "release %s\n", driver->module);
+    if (*driver->kernel_module)
+        text_printf(out, "release %s\n", driver->kernel_module);
     else
         text_add(out, driver->wsl ? "none: under WSL the driver runs in Windows\n"
                                   : "no NVIDIA kernel module is visible\n");

@@ -22,10 +22,10 @@ static void describe(struct text *out, const struct requested_kernel *kernel)
 }
 
 /* Returns whether the image has the kernel, and inspects it too, with a single unpacking. */
-static enum answer look_inside(const struct unit *unit, const char *symbol, struct image *image)
+static enum tristate look_inside(const struct unit *unit, const char *symbol, struct image *image)
 {
     struct blob bytes = {0};
-    enum answer answer = ANSWER_UNKNOWN;
+    enum tristate answer = ANSWER_UNKNOWN;
     if (unit->source.size && image_unpack(&unit->source, image, &bytes) == READ_OK) {
         struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
         struct image plain = *image;
@@ -49,7 +49,7 @@ static void put_images(struct text *out, const struct unit *unit, const char *sy
     json_open(out, "images", '[');
     for (size_t i = 0; i < unit->image_count; i++) {
         struct image image = unit->images[i];
-        enum answer has_kernel = symbol ? look_inside(unit, symbol, &image) : ANSWER_UNKNOWN;
+        enum tristate has_kernel = symbol ? look_inside(unit, symbol, &image) : ANSWER_UNKNOWN;
         json_open(out, NULL, '{');
         json_put_image(out, &image, device);
         if (has_kernel != ANSWER_UNKNOWN)

@@ -130,7 +130,7 @@ static void add_replace(struct text *out, const struct diagnosis *d)
         text_add(out, "fetch the real file: git lfs pull");
     } else if (d->in_memory) {
         text_add(out, "download or build the code again, and clear any cache that it came from");
-    } else if (package && !package->built_nearby && *package->name != '-') {
+    } else if (package && !package->built_locally && *package->name != '-') {
         bool python = package->manager <= MANAGER_UV;
         struct text word = {0};
         text_printf(&word, "%s%s%s", package->name, python ? "==" : "",

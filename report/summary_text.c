@@ -126,8 +126,9 @@ static void add_cause(struct text *out, const struct diagnosis *d)
         break;
     case CAUSE_DRIVER_MISMATCH:
         text_add(out, "libcuda does not match the kernel module");
-        if (*d->driver->release && *d->driver->module)
-            text_printf(out, ": library %s vs module %s", d->driver->release, d->driver->module);
+        if (*d->driver->release && *d->driver->kernel_module)
+            text_printf(out, ": library %s vs module %s", d->driver->release,
+                        d->driver->kernel_module);
         break;
     case CAUSE_RUNTIME_MISSING:
         add_missing(out, d);

@@ -7,8 +7,8 @@ enum {
     ELSEWHERE_INSPECTED = 64,
     KERNELS_OF_PARTIAL = 1000,
     KERNELS_OF_SPECIALISED = 5,
-    SPAN_LIMIT = 64,
-    ANY_SPAN = SPAN_LIMIT + 1,
+    GENERATION_LIMIT = 64,
+    ANY_GENERATIONS = GENERATION_LIMIT + 1,
 };
 
 enum unit_status {
@@ -138,15 +138,16 @@ static bool came_from_link(const struct verdict_state *state, const struct unit 
     return link->found;
 }
 
-static unsigned widest_span(const struct verdict_state *state)
+static unsigned most_generations(const struct verdict_state *state)
 {
-    unsigned span = 0;
+    unsigned generations = 0;
     for (size_t i = 0; i < state->judged; i++) {
         struct file_unit *item = state->file->units[i];
-        if (item->place == PLACE_FATBIN && item->span > span && file_unit_has_kernels(item))
-            span = item->span;
+        if (item->place == PLACE_FATBIN && item->generations > generations &&
+            file_unit_has_kernels(item))
+            generations = item->generations;
     }
-    return span;
+    return generations;
 }
 
 /* If no linked cubin fits, the driver links the relocatable code again, provided that all fits.
@@ -163,13 +164,13 @@ static void apply_relinking(struct verdict_state *state)
             part = &state->fits[i];
     }
     /* Only baseline units are tested, because the test unpacks all the relocatable code. */
-    unsigned baseline = part ? widest_span(state) : 0;
+    unsigned baseline = part ? most_generations(state) : 0;
     struct linked_kernels link = {0};
     for (size_t i = 0; part && i < state->judged; i++) {
         const struct file_unit *item = state->file->units[i];
         enum cause cause = state->fits[i].cause;
         if (item->place == PLACE_FATBIN && (cause_is_arch(cause) || cause == CAUSE_JIT_FORCED) &&
-            !has_kind(&item->unit, IMAGE_PTX) && item->span >= baseline &&
+            !has_kind(&item->unit, IMAGE_PTX) && item->generations >= baseline &&
             came_from_link(state, &item->unit, &link)) {
             state->statuses[i] = UNIT_FITS;
             state->fits[i] = *part;
@@ -180,7 +181,7 @@ static void apply_relinking(struct verdict_state *state)
 
 struct unit_group {
     bool elsewhere;
-    unsigned span;
+    unsigned generations;
 };
 
 static bool is_in(const struct verdict_state *state, size_t i, struct unit_group group,
@@ -188,7 +189,7 @@ static bool is_in(const struct verdict_state *state, size_t i, struct unit_group
 {
     const struct file_unit *item = state->file->units[i];
     return state->statuses[i] == status && (item->place == PLACE_ELSEWHERE) == group.elsewhere &&
-           (group.span == ANY_SPAN || item->span == group.span);
+           (group.generations == ANY_GENERATIONS || item->generations == group.generations);
 }
 
 /* Returns the first matching unit with kernels. Asking every unit would unpack the whole file. */
@@ -206,8 +207,8 @@ static struct file_unit *find(const struct verdict_state *state, struct unit_gro
 
 static struct file_unit *find_anywhere(const struct verdict_state *state, enum unit_status status)
 {
-    struct file_unit *item = find(state, (struct unit_group){false, ANY_SPAN}, status);
-    return item ? item : find(state, (struct unit_group){true, ANY_SPAN}, status);
+    struct file_unit *item = find(state, (struct unit_group){false, ANY_GENERATIONS}, status);
+    return item ? item : find(state, (struct unit_group){true, ANY_GENERATIONS}, status);
 }
 
 struct kernel_sample {
@@ -248,8 +249,10 @@ static void conclude_fitting(const struct verdict_state *state, struct file_unit
     conclude(verdict, find_anywhere(state, UNIT_MISFITS) ? VERDICT_SPECIALISED : VERDICT_OK,
              fitting);
     if (verdict->kind == VERDICT_SPECIALISED) {
-        name_kernels(state, (struct unit_group){false, ANY_SPAN}, KERNELS_OF_SPECIALISED, verdict);
-        name_kernels(state, (struct unit_group){true, ANY_SPAN}, KERNELS_OF_SPECIALISED, verdict);
+        name_kernels(state, (struct unit_group){false, ANY_GENERATIONS}, KERNELS_OF_SPECIALISED,
+                     verdict);
+        name_kernels(state, (struct unit_group){true, ANY_GENERATIONS}, KERNELS_OF_SPECIALISED,
+                     verdict);
     }
 }
 
@@ -267,8 +270,8 @@ static void conclude_failing(struct verdict_state *state, struct file_unit *misf
 /* Judges by the widest span that has any unit with kernels. Returns false if there is none. */
 static bool judge_baseline(struct verdict_state *state, struct file_verdict *verdict)
 {
-    for (unsigned span = SPAN_LIMIT + 1; span--;) {
-        struct unit_group baseline = {false, span};
+    for (unsigned generations = GENERATION_LIMIT + 1; generations--;) {
+        struct unit_group baseline = {false, generations};
         struct file_unit *fitting = find(state, baseline, UNIT_FITS);
         struct file_unit *misfit = find(state, baseline, UNIT_MISFITS);
         struct file_unit *opaque = find(state, baseline, UNIT_OPAQUE);
@@ -342,7 +345,7 @@ void file_verdict_init(struct file_units *file, const struct device *device,
     count(&state, ret);
     if (ret->kind == VERDICT_FAIL && !ret->certain)
         ret->kind = VERDICT_LIKELY_FAIL;
-    enum keeping keep = verdict_fails(ret->kind) ? KEEP_BYTES : KEEP_HEADERS;
+    enum unit_retention keep = verdict_fails(ret->kind) ? KEEP_BYTES : KEEP_HEADERS;
     if (ret->deciding_unit && ret->deciding_unit->keep < keep)
         ret->deciding_unit->keep = keep;
     free(state.fits);

@@ -10,7 +10,7 @@ static bool goes_through_jit(const struct diagnosis *d)
     return d->unit->part_count > 0;
 }
 
-static enum answer picked_image_has_kernel(const struct diagnosis *d)
+static enum tristate picked_image_has_kernel(const struct diagnosis *d)
 {
     if (!d->kernel || !d->image)
         return ANSWER_UNKNOWN;
@@ -26,7 +26,7 @@ static enum cause explain_fitting(struct diagnosis *d, int code)
         if (code == ERROR_INVALID_PTX)
             return CAUSE_JIT_FAILED;
     }
-    enum answer has_kernel = picked_image_has_kernel(d);
+    enum tristate has_kernel = picked_image_has_kernel(d);
     if (has_kernel == ANSWER_NO)
         return CAUSE_KERNEL_MISSING;
     if (has_kernel == ANSWER_UNKNOWN && d->kernel && d->image && code == ERROR_NOT_FOUND) {
@@ -93,8 +93,8 @@ static enum cause explain_insufficient(struct diagnosis *d)
 static enum cause explain_mismatch(struct diagnosis *d)
 {
     const struct driver *driver = d->driver;
-    bool both_known = *driver->release && *driver->module;
-    if (both_known && driver_release_compare(driver->release, driver->module) == 0)
+    bool both_known = *driver->release && *driver->kernel_module;
+    if (both_known && driver_release_compare(driver->release, driver->kernel_module) == 0)
         return CAUSE_UNEXPLAINED;
     d->certain = both_known;
     return CAUSE_DRIVER_MISMATCH;

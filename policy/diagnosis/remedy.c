@@ -107,7 +107,7 @@ static void for_architecture(struct remedy_list *list)
     bool specialised = d->host == HOST_FITS || wheel_covers(d->package, d->device);
     /* A rebuild may fail if the code has a suffix or was left out for this GPU on purpose. */
     bool doubtful = specialised || d->cause == CAUSE_ARCH_SPECIFIC;
-    bool prebuilt = d->package && !d->package->built_nearby;
+    bool prebuilt = d->package && !d->package->built_locally;
     if (d->in_memory && d->nvrtc && facts && d->nvrtc < facts->first_cuda)
         offer(list, (struct remedy){.kind = REMEDY_NEWER_NVRTC, .lowest = facts->first_cuda});
     bool replaced = !specialised && !d->in_memory && offer_wheel(list);
@@ -176,7 +176,7 @@ static void for_old_driver(struct remedy_list *list)
     const struct diagnosis *d = list->d;
     const struct driver *driver = d->driver;
     if (driver->kind == DRIVER_COMPAT && driver->other.path &&
-        driver_release_compare(driver->release, driver->module) < 0)
+        driver_release_compare(driver->release, driver->kernel_module) < 0)
         offer_kind(list, REMEDY_DROP_LIBCUDA, true);
     /* If the GPU is not known, another wheel is only a guess, so the driver upgrade comes first. */
     bool replaced = d->device && offer_wheel(list);
@@ -210,14 +210,14 @@ static void for_shadowed_driver(struct remedy_list *list)
         d->cause == CAUSE_DRIVER_STUB || driver->kind == DRIVER_COMPAT || driver->other.path;
     if (shadows && driver->library.path)
         offer_kind(list, REMEDY_DROP_LIBCUDA, !d->certain);
-    if (driver->other.path && driver->other.origin == SEARCH_ELSEWHERE)
+    if (driver->other.path && driver->other.step == SEARCH_ELSEWHERE)
         offer(list, (struct remedy){.kind = REMEDY_ADD_FOLDER, .library = &driver->other});
     const struct release *own = release_of_driver(driver->release);
     if (d->code == ERROR_COMPAT_NOT_SUPPORTED && own)
         offer(list, (struct remedy){.kind = REMEDY_NEWER_DRIVER, .lowest = own->cuda});
     if (!shadows && driver->container == CONTAINER_NONE)
         offer_kind(list, REMEDY_REBOOT,
-                   driver_release_compare(driver->release, driver->module) <= 0);
+                   driver_release_compare(driver->release, driver->kernel_module) <= 0);
     if (!shadows)
         offer_kind(list, REMEDY_INSTALL_DRIVER, true);
 }

@@ -24,7 +24,7 @@ static bool judge_unit(void *context, struct unit *unit, enum unit_place place)
         *scan->example = *unit;
         *unit = (struct unit){0};
     }
-    enum answer has_kernels = fits ? unit_has_kernels(unit) : ANSWER_NO;
+    enum tristate has_kernels = fits ? unit_has_kernels(unit) : ANSWER_NO;
     /* A relocatable unit is of use only if its whole link fits, which the file does not show. */
     if (has_kernels == ANSWER_YES && place != PLACE_RELOCATABLE)
         scan->fit = HOST_FITS;

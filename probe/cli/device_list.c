@@ -79,7 +79,7 @@ static void copy_trimmed(const char *text, size_t length, char ret[CELL_SIZE])
 
 static bool reject_word(const char *word, struct device_error *ret)
 {
-    ret->error = DEVICE_NOT_UNDERSTOOD;
+    ret->kind = DEVICE_NOT_UNDERSTOOD;
     copy_trimmed(word, strlen(word), ret->word);
     return false;
 }
@@ -89,8 +89,8 @@ static bool add(struct device_list *list, const char *name, unsigned arch, struc
     struct device device = {.index = -1, .arch = arch};
     copy_trimmed(name, strlen(name), device.name);
     if (!add_device(list, &device))
-        ret->error = DEVICE_TOO_MANY;
-    return ret->error == DEVICE_OK;
+        ret->kind = DEVICE_TOO_MANY;
+    return ret->kind == DEVICE_OK;
 }
 
 /* Tries `text` as a whole before splitting it at each separator in turn, since "8,6" is one GPU. */
@@ -132,13 +132,13 @@ static bool commit(struct device_list *list, const struct device_list *read,
                    struct device_error *ret)
 {
     struct device_list merged = *list;
-    if (ret->error == DEVICE_OK && read->count == 0)
-        ret->error = DEVICE_NONE_GIVEN;
-    for (size_t i = 0; ret->error == DEVICE_OK && i < read->count; i++)
+    if (ret->kind == DEVICE_OK && read->count == 0)
+        ret->kind = DEVICE_NONE_GIVEN;
+    for (size_t i = 0; ret->kind == DEVICE_OK && i < read->count; i++)
         add(&merged, read->devices[i].name, read->devices[i].arch, ret);
-    if (ret->error == DEVICE_OK)
+    if (ret->kind == DEVICE_OK)
         *list = merged;
-    return ret->error == DEVICE_OK;
+    return ret->kind == DEVICE_OK;
 }
 
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret)
@@ -310,14 +310,14 @@ bool device_list_add_table(struct device_list *list, struct cursor bytes, struct
     table.bytes = bytes;
     struct device_list read = {0};
     bool past_title = false;
-    while (next_line(&table) && !(past_title && ret->error != DEVICE_OK)) {
+    while (next_line(&table) && !(past_title && ret->kind != DEVICE_OK)) {
         if (is_empty_or_comment(table.line))
             continue;
         if (read_header(&table)) {
             /* Lines above the first header are a title, so forget any error in them. */
             *ret = (struct device_error){0};
             past_title = true;
-        } else if (ret->error == DEVICE_OK && !read_row(&read, &table, ret)) {
+        } else if (ret->kind == DEVICE_OK && !read_row(&read, &table, ret)) {
             ret->line = table.line_number;
             past_title |= read.count > 0;
         }

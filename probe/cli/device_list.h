@@ -18,7 +18,7 @@ enum device_error_kind {
 };
 
 struct device_error {
-    enum device_error_kind error;
+    enum device_error_kind kind;
     size_t line; /* in a table, from 1 */
     char word[128];
 };

@@ -110,7 +110,7 @@ void program_init(const char *name, struct program *ret)
             return;
         free(ret->path);
         ret->path = interpreter;
-        ret->scripted = true;
+        ret->is_script = true;
     }
 }
 
@@ -197,7 +197,7 @@ char *program_missing_library(const char *path, bool (*is_wanted)(const char *na
     struct program program = {0};
     if (real)
         program_init(real, &program);
-    if (program.kind == PROGRAM_DYNAMIC && !program.scripted && can_predict_search(&program))
+    if (program.kind == PROGRAM_DYNAMIC && !program.is_script && can_predict_search(&program))
         missing = elf_dynamic_find(real, DT_NEEDED, is_missing,
                                    &(struct needed_filter){{real}, is_wanted});
     program_deinit(&program);

@@ -17,7 +17,7 @@ enum program_kind {
 
 struct program {
     char *path; /* of the executable, which for a script is its interpreter; NULL if not found */
-    bool scripted;
+    bool is_script;
     enum program_kind kind;
     char loader[256]; /* "" if it has none */
 };

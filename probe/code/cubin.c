@@ -32,10 +32,7 @@ static bool compat_says_specific(struct cursor c)
 
 unsigned toolkit_of_banner(struct cursor banner)
 {
-    if (!cursor_find(&banner, ", V"))
-        return 0;
-    unsigned major = cursor_decimal(&banner);
-    return cursor_accept(&banner, ".") ? VERSION(major, cursor_decimal(&banner)) : 0;
+    return cursor_find(&banner, ", V") ? version_read(&banner) : 0;
 }
 
 static unsigned virtual_arch_of_note(struct cursor note)

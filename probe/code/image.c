@@ -150,8 +150,8 @@ static bool compare_symbol(void *context, const char *symbol, size_t length)
     return !search->found;
 }
 
-enum answer image_has_kernel(const struct source *source, const struct image *image,
-                             const char *symbol)
+enum tristate image_has_kernel(const struct source *source, const struct image *image,
+                               const char *symbol)
 {
     struct kernel_search search = {.wanted = symbol};
     enum read_result result = image_each_kernel(source, image, compare_symbol, &search);

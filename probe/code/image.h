@@ -16,12 +16,12 @@ enum read_result image_inspect(const struct source *source, struct image *image)
 enum read_result image_each_kernel(const struct source *source, const struct image *image,
                                    kernel_visitor *visit, void *context);
 
-enum answer {
+enum tristate {
     ANSWER_NO,
     ANSWER_YES,
     ANSWER_UNKNOWN,
 };
 
 /* Tells whether the image defines the kernel `symbol`, or any kernel if `symbol` is NULL. */
-enum answer image_has_kernel(const struct source *source, const struct image *image,
-                             const char *symbol);
+enum tristate image_has_kernel(const struct source *source, const struct image *image,
+                               const char *symbol);

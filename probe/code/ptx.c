@@ -78,10 +78,9 @@ bool ptx_read_header(struct cursor text, struct ptx_header *ret)
         !read_directive(&text, ".target", &ret->target_token))
         return false;
     struct cursor c = cursor_over(ret->isa_token.text, ret->isa_token.length);
-    unsigned major = cursor_decimal(&c);
-    if (!cursor_accept(&c, "."))
+    ret->isa = version_read(&c);
+    if (!memchr(c.bytes, '.', c.pos))
         return false;
-    ret->isa = VERSION(major, cursor_decimal(&c));
     /* The architecture may follow options such as texmode_independent. */
     struct ptx_token comma;
     while (!read_target(ret->target_token, &ret->target)) {

@@ -181,15 +181,15 @@ void unit_drop_bytes(struct unit *unit)
 }
 
 /* Try cubins first, because a symbol table is much quicker to read than PTX. */
-static enum answer find_kernels(const struct unit *unit, const struct image **image_ret)
+static enum tristate find_kernels(const struct unit *unit, const struct image **image_ret)
 {
-    enum answer answer = unit->damage ? ANSWER_UNKNOWN : ANSWER_NO;
+    enum tristate answer = unit->damage ? ANSWER_UNKNOWN : ANSWER_NO;
     for (int cubins = 1; cubins >= 0; cubins--) {
         for (size_t i = 0; i < unit->image_count; i++) {
             *image_ret = &unit->images[i];
             if ((unit->images[i].kind == IMAGE_CUBIN) != cubins)
                 continue;
-            enum answer found = image_has_kernel(&unit->source, *image_ret, NULL);
+            enum tristate found = image_has_kernel(&unit->source, *image_ret, NULL);
             if (found == ANSWER_YES)
                 return found;
             if (found == ANSWER_UNKNOWN)
@@ -199,7 +199,7 @@ static enum answer find_kernels(const struct unit *unit, const struct image **im
     return answer;
 }
 
-enum answer unit_has_kernels(const struct unit *unit)
+enum tristate unit_has_kernels(const struct unit *unit)
 {
     const struct image *image;
     return find_kernels(unit, &image);

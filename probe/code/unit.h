@@ -48,7 +48,7 @@ bool unit_copy_bytes(struct unit *unit);
 void unit_drop_bytes(struct unit *unit);
 
 /* Tells whether any image defines a kernel. It stops unpacking at the first one that does. */
-enum answer unit_has_kernels(const struct unit *unit);
+enum tristate unit_has_kernels(const struct unit *unit);
 
 /* Visits the kernels of one image that has any, preferring a cubin. */
 void unit_each_kernel(const struct unit *unit, kernel_visitor *visit, void *context);

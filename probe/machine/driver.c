@@ -40,7 +40,7 @@ static void read_module(struct driver *driver)
         text[strcspn(text, "\n")] = 0;
     /* The open and the proprietary module put different words before the number. */
     for (const char *at = text; at && (at = strchr(at, ' '));) {
-        if (copy_release(++at, driver->module, sizeof driver->module))
+        if (copy_release(++at, driver->kernel_module, sizeof driver->kernel_module))
             break;
     }
     free(text);
@@ -71,7 +71,7 @@ static bool keep_other(void *context, const struct library *library)
     struct driver *driver = context;
     char release[sizeof driver->release] = "";
     if (classify(library->path, release, sizeof release) != DRIVER_HOST ||
-        (*release && *driver->module && strcmp(release, driver->module) != 0) ||
+        (*release && *driver->kernel_module && strcmp(release, driver->kernel_module) != 0) ||
         (driver->library.path && library_same_file(library->path, driver->library.path)))
         return true;
     library_copy(library, &driver->other);

@@ -34,10 +34,10 @@ struct driver_part {
 struct driver {
     struct library library; /* the libcuda in use, or the one that would be */
     enum driver_kind kind;
-    char release[16];     /* the library's, such as "575.57.08"; "" if its name does not say */
-    char module[16];      /* the kernel module's release; "" if none is loaded */
-    struct library other; /* a host libcuda that is not in use, or no path */
-    unsigned cuda;        /* from cuDriverGetVersion, if the caller fills it in; else 0 */
+    char release[16];       /* the library's, such as "575.57.08"; "" if its name does not say */
+    char kernel_module[16]; /* the kernel module's release; "" if none is loaded */
+    struct library other;   /* a host libcuda that is not in use, or no path */
+    unsigned cuda;          /* from cuDriverGetVersion, if the caller fills it in; else 0 */
     struct driver_part parts[DRIVER_PART_LIMIT]; /* those that this release comes with */
     size_t part_count;
     enum container_kind container;

@@ -56,7 +56,7 @@ void library_deinit(struct library *library)
 
 bool library_copy(const struct library *library, struct library *ret)
 {
-    *ret = (struct library){strdup(library->path), library->origin, strdup(library->entry),
+    *ret = (struct library){strdup(library->path), library->step, strdup(library->entry),
                             library->rpath_owner ? strdup(library->rpath_owner) : NULL};
     if (ret->path && ret->entry && !ret->rpath_owner == !library->rpath_owner)
         return true;
@@ -69,10 +69,9 @@ unsigned library_version(const char *path)
     char *real = realpath(path, NULL);
     const char *name = path_name(real && strstr(path_name(real), ".so.") ? real : path);
     struct cursor c = cursor_of_string(name);
-    unsigned major = cursor_find(&c, ".so.") ? cursor_decimal(&c) : 0;
-    unsigned minor = major && cursor_accept(&c, ".") ? cursor_decimal(&c) : 0;
+    unsigned version = cursor_find(&c, ".so.") ? version_read(&c) : 0;
     free(real);
-    return VERSION(major, minor < 100 ? minor : 0);
+    return version;
 }
 
 bool library_same_file(const char *left, const char *right)
@@ -150,15 +149,15 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
     return folder;
 }
 
-static void walk_list(struct library_walk *walk, enum search_step origin, const char *list,
+static void walk_list(struct library_walk *walk, enum search_step step, const char *list,
                       const char *rpath_owner)
 {
     char *copy = list && *list ? strdup(list) : NULL;
-    const char *separators = origin == SEARCH_PRELOAD ? ": " : ":";
+    const char *separators = step == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
-        walk->next = (struct library){NULL, origin, entry, (char *)rpath_owner};
+        walk->next = (struct library){NULL, step, entry, (char *)rpath_owner};
         char *place = expand_origin(entry, rpath_owner);
-        if (place && origin == SEARCH_PRELOAD)
+        if (place && step == SEARCH_PRELOAD)
             visit_path(walk, place);
         else if (place)
             walk_folder(walk, place);
@@ -168,17 +167,17 @@ static void walk_list(struct library_walk *walk, enum search_step origin, const 
     free(copy);
 }
 
-static void walk_rpaths(struct library_walk *walk, enum search_step origin,
+static void walk_rpaths(struct library_walk *walk, enum search_step step,
                         rpath_file_list rpath_files)
 {
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
         char *list = elf_dynamic_string(*rpath_files, DT_RUNPATH, NULL);
         /* A RUNPATH switches the same file's RPATH off. */
-        if (origin == SEARCH_RPATH && !list)
-            walk_list(walk, origin, list = elf_dynamic_string(*rpath_files, DT_RPATH, NULL),
+        if (step == SEARCH_RPATH && !list)
+            walk_list(walk, step, list = elf_dynamic_string(*rpath_files, DT_RPATH, NULL),
                       *rpath_files);
-        else if (origin == SEARCH_RUNPATH)
-            walk_list(walk, origin, list, *rpath_files);
+        else if (step == SEARCH_RUNPATH)
+            walk_list(walk, step, list, *rpath_files);
         free(list);
     }
 }
@@ -209,7 +208,7 @@ static void walk_cache(struct library_walk *walk)
 {
     size_t size = 0;
     char *bytes = file_read("/etc", "ld.so.cache", &size);
-    walk->next = (struct library){.origin = SEARCH_CACHE};
+    walk->next = (struct library){.step = SEARCH_CACHE};
     library_cache_each(cursor_over(bytes, bytes ? size : 0), visit_path, walk);
     free(bytes);
 }
@@ -250,7 +249,7 @@ static void walk_wildcards(struct library_walk *walk, const char *parent, const 
 
 static void walk_elsewhere(struct library_walk *walk, rpath_file_list rpath_files)
 {
-    walk->next = (struct library){.origin = SEARCH_ELSEWHERE};
+    walk->next = (struct library){.step = SEARCH_ELSEWHERE};
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
         const char *site = strstr(*rpath_files, "-packages/");
         char *parent =
@@ -284,7 +283,7 @@ void library_each(const char *pattern, rpath_file_list rpath_files, library_visi
 
 static bool keep_first(void *context, const struct library *library)
 {
-    if (library->origin != SEARCH_ELSEWHERE)
+    if (library->step != SEARCH_ELSEWHERE)
         library_copy(library, context);
     return false;
 }

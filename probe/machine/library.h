@@ -17,7 +17,7 @@ enum search_step {
 
 struct library {
     char *path; /* NULL if there is none */
-    enum search_step origin;
+    enum search_step step;
     char *entry;       /* the element of the variable or RPATH as written; else the folder */
     char *rpath_owner; /* the file that has that RPATH or RUNPATH, or NULL */
 };

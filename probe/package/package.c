@@ -80,7 +80,7 @@ static bool describe_distribution(const char *folder, struct package *package)
     char tag[128];
     if (string_copy_field(tag, sizeof tag, wheel, "\nTag: ") && strrchr(tag, '-'))
         string_copy(package->build, sizeof package->build, strrchr(tag, '-') + 1, sizeof tag);
-    package->built_nearby = origin && (strstr(origin, "\"dir_info\"") || strstr(origin, "\"vcs_"));
+    package->built_locally = origin && (strstr(origin, "\"dir_info\"") || strstr(origin, "\"vcs_"));
     if (installer && string_starts(installer, "uv"))
         package->manager = MANAGER_UV;
     bool by_pip = installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
@@ -97,7 +97,7 @@ static bool find_python(struct rooted_path file, struct package *ret, bool *cert
     const char *root = file.root;
     /* `setup.py install` makes a folder that is named after the package. */
     if (string_ends(root, ".egg") && package_of_name(root, ret))
-        return ret->built_nearby = *certain_ret = true;
+        return ret->built_locally = *certain_ret = true;
     char *record = file.finder.find(file.finder.context, db, root, file.path);
     char *folder = record ? string_printf("%s/%s", root, record) : NULL;
     bool found = folder && package_db_describe(db, record, NULL, ret);

@@ -19,10 +19,10 @@ enum package_manager {
 struct package {
     enum package_manager manager;
     char name[96];
-    char version[80];  /* as its manager writes it: "2.8.0+cu128", "1:1.7.1-3" */
-    char build[64];    /* a wheel's platform tag or conda's build string; "" if not known */
-    unsigned cuda;     /* a PyTorch wheel's CUDA version (see VERSION); 0 if not known */
-    bool built_nearby; /* built from source by the user, not taken from an index */
+    char version[80];   /* as its manager writes it: "2.8.0+cu128", "1:1.7.1-3" */
+    char build[64];     /* a wheel's platform tag or conda's build string; "" if not known */
+    unsigned cuda;      /* a PyTorch wheel's CUDA version (see VERSION); 0 if not known */
+    bool built_locally; /* built from source by the user, not taken from an index */
 };
 
 /* Returns "pip", "uv", "conda", "dpkg", "pacman" or "rpm". */

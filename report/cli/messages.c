@@ -71,9 +71,9 @@ void message_bad_device(struct text *out, const char *value, const struct device
     if (error->line)
         text_printf(&message, " %s, line %zu", value, error->line);
     text_add(&message, ": ");
-    if (error->error == DEVICE_NOT_UNDERSTOOD)
+    if (error->kind == DEVICE_NOT_UNDERSTOOD)
         add_not_understood(&message, error->word);
-    else if (error->error == DEVICE_TOO_MANY)
+    else if (error->kind == DEVICE_TOO_MANY)
         text_printf(&message, "more than the limit of %d different GPUs", DEVICE_LIMIT);
     else
         text_printf(&message, "'%s' names no GPU", value);

@@ -6,7 +6,7 @@
 static void check_list(bool accepted, const struct device_list *list,
                        const struct device_error *error)
 {
-    assert(accepted == (error->error == DEVICE_OK) && accepted == (list->count > 0));
+    assert(accepted == (error->kind == DEVICE_OK) && accepted == (list->count > 0));
     for (size_t i = 0; i < list->count; i++)
         assert(list->devices[i].arch && strlen(list->devices[i].name) < sizeof list->devices->name);
     struct gpu_candidates candidates;

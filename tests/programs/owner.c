@@ -9,7 +9,7 @@ int main(int argc, char **argv)
         struct package package;
         if (package_of_file(argv[i], &package))
             printf("%s %s %s%s\n", package_manager_name(package.manager), package.name,
-                   package.version, package.built_nearby ? " local" : "");
+                   package.version, package.built_locally ? " local" : "");
         else
             puts("none");
     }

@@ -117,7 +117,7 @@ START_TEST(test_too_many)
     struct device_list list = {0};
     struct device_error error;
     ck_assert(!device_list_add_text(&list, text, &error));
-    ck_assert_int_eq(error.error, DEVICE_TOO_MANY);
+    ck_assert_int_eq(error.kind, DEVICE_TOO_MANY);
 }
 END_TEST
 

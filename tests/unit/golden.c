@@ -87,7 +87,7 @@ static struct scene *ptx_scene(enum cause cause)
         s->driver = (struct driver){
             .library = host_driver,
             .release = "525.60.13",
-            .module = "525.60.13",
+            .kernel_module = "525.60.13",
             .parts = {{"libnvidia-ptxjitcompiler.so.1", true}, {"libnvidia-nvvm.so.4", false}},
             .part_count = 2,
         };

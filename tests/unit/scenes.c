@@ -51,7 +51,7 @@ struct scene *scene_of_driver(int code, const char *path, const char *release)
 {
     static char folder[64];
     struct scene *scene = fresh_scene();
-    scene->driver = (struct driver){.module = "570.26"};
+    scene->driver = (struct driver){.kernel_module = "570.26"};
     snprintf(scene->driver.release, sizeof scene->driver.release, "%s", release);
     if (path) {
         string_copy(folder, sizeof folder, path, (size_t)(path_name(path) - path - 1));

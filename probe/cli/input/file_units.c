@@ -42,7 +42,7 @@ static bool add_unit(void *context, struct unit *unit, const struct host_section
     struct file_unit *entry = NEW_OR_EXIT(struct file_unit);
     entry->unit = *unit;
     *unit = (struct unit){0};
-    entry->span = count_generations(&entry->unit);
+    entry->generations = count_generations(&entry->unit);
     entry->place = section->place;
     entry->linked = section->linked;
     entry->already_linked = section->already_linked;

@@ -9,7 +9,7 @@
 /* A file with more units is reported as unreadable. cuFFT has 24,000. */
 #define FILE_UNIT_LIMIT 500000
 
-enum keeping {
+enum unit_retention {
     KEEP_NOTHING,
     KEEP_HEADERS,
     KEEP_BYTES,
@@ -19,13 +19,13 @@ struct file_unit {
     struct unit unit;
     enum unit_place place;
     bool linked, already_linked; /* see struct host_section */
-    unsigned span;               /* how many GPU generations its cubins cover */
-    enum keeping keep;           /* for file_units_detach */
+    unsigned generations;        /* how many GPU generations its cubins cover */
+    enum unit_retention keep;    /* for file_units_detach */
     /*
      * The remaining fields cache what unpacking showed, because unpacking takes most of the time.
      */
     bool has_kernels_known;
-    enum answer has_kernels;
+    enum tristate has_kernels;
     uint64_t inspected;
 };
 

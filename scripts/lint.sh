@@ -37,6 +37,10 @@ check() {
     "$@" || failed+=("${1##*/}")
 }
 
+layers() {
+    make -s -j"$(nproc)" BUILD="${KIMG_BUILD:-build}" check-layers
+}
+
 tidy() {
     local flags
     mapfile -t flags < <(make -s print-cflags)
@@ -61,6 +65,7 @@ if [[ ${#python[@]} -gt 0 ]]; then
 fi
 [[ ${#typed[@]} -eq 0 ]] || check "$tools/mypy" --no-error-summary "${typed[@]}"
 [[ ${#shell[@]} -eq 0 ]] || check shellcheck --external-sources "${shell[@]}"
+[[ ${#formatted[@]} -eq 0 ]] || check layers
 [[ ${#c[@]} -eq 0 ]] || check tidy "${c[@]}"
 
 if [[ ${#failed[@]} -gt 0 ]]; then

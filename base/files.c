@@ -4,7 +4,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,10 +25,8 @@ char *path_folder(const char *path)
 
 bool path_exists(const char *folder, const char *name)
 {
-    char *path = string_printf("%s/%s", folder, name);
-    bool exists = path && access(path, F_OK) == 0;
-    free(path);
-    return exists;
+    AUTO_FREE char *path = string_printf("%s/%s", folder, name);
+    return path && access(path, F_OK) == 0;
 }
 
 static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
@@ -56,10 +53,9 @@ static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
 
 char *file_read(const char *folder, const char *name, size_t *size_ret)
 {
-    char *path = string_printf("%s/%s", folder, name);
+    AUTO_FREE char *path = string_printf("%s/%s", folder, name);
     struct source file;
     bool opened = path && source_open(path, &file);
-    free(path);
     if (!opened)
         return NULL;
     char *bytes = NULL;

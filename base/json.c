@@ -79,3 +79,14 @@ void json_put_text(struct text *out, const char *key, struct text *value)
     out->failed |= value->failed;
     text_clear(value);
 }
+
+void json_begin_document(struct text *out)
+{
+    json_open(out, NULL, '{');
+    json_put_number(out, "schema", JSON_SCHEMA);
+}
+
+void json_end_document(struct text *out)
+{
+    text_add(out, "}\n");
+}

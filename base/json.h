@@ -20,3 +20,8 @@ void json_put_bool(struct text *out, const char *key, bool value);
 
 /* Writes `value` as a string and clears it for the next use. */
 void json_put_text(struct text *out, const char *key, struct text *value);
+
+/* These go around a whole document or report line, which starts with the schema and ends its line.
+ */
+void json_begin_document(struct text *out);
+void json_end_document(struct text *out);

@@ -7,11 +7,9 @@ static const char plain[] =
 
 static bool is_inert(const char *word)
 {
-    struct text safe = {0};
+    AUTO(text) safe = {0};
     text_add_safe(&safe, word);
-    bool inert = !safe.failed && strcmp(text_string(&safe), word) == 0;
-    text_deinit(&safe);
-    return inert;
+    return !safe.failed && strcmp(text_string(&safe), word) == 0;
 }
 
 void shell_add_word(struct text *out, const char *word)

@@ -1,6 +1,8 @@
 /* These helpers work on NUL-terminated strings. */
 #pragma once
 
+#include "base/cleanup.h"
+
 #include <stdbool.h>
 #include <string.h>
 

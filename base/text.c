@@ -1,9 +1,9 @@
 #include "base/text.h"
 
+#include "base/string.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 void text_deinit(struct text *text)
 {
@@ -53,18 +53,39 @@ void text_add(struct text *text, const char *string)
     text_add_bytes(text, string, strlen(string));
 }
 
+__attribute__((format(printf, 2, 0))) static void
+add_formatted(struct text *text, const char *format, va_list arguments)
+{
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vsnprintf(NULL, 0, format, copy);
+    va_end(copy);
+    if (length >= 0 && reserve(text, (size_t)length))
+        text->length +=
+            (size_t)vsnprintf(text->bytes + text->length, (size_t)length + 1, format, arguments);
+}
+
 void text_printf(struct text *text, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    add_formatted(text, format, arguments);
     va_end(arguments);
-    if (length < 0 || !reserve(text, (size_t)length))
-        return;
+}
+
+void text_printf_safe(struct text *text, const char *format, ...)
+{
+    AUTO(text) raw = {0};
+    va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text->bytes + text->length, (size_t)length + 1, format, arguments);
+    add_formatted(&raw, format, arguments);
     va_end(arguments);
-    text->length += (size_t)length;
+    bool ends_line = raw.length && string_ends(format, "\n");
+    if (ends_line)
+        raw.bytes[--raw.length] = 0;
+    text_add_safe(text, text_string(&raw));
+    text_add(text, ends_line ? "\n" : "");
+    text->failed |= raw.failed;
 }
 
 size_t utf8_decode(const char *string, unsigned *code_ret)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "base/cleanup.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -30,6 +32,10 @@ __attribute__((format(printf, 2, 3))) void text_printf(struct text *text, const 
  * characters, bidirectional marks and invalid UTF-8 become \xNN.
  */
 void text_add_safe(struct text *text, const char *string);
+
+/* Formats, and escapes the result in the same way, except for a line break that ends `format`. */
+__attribute__((format(printf, 2, 3))) void text_printf_safe(struct text *text, const char *format,
+                                                            ...);
 
 /* Decodes the first character of a non-empty string. Returns its length, or 0 if it is invalid. */
 size_t utf8_decode(const char *string, unsigned *code_ret);

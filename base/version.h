@@ -6,6 +6,8 @@
 
 #include "base/cursor.h"
 
+#include <stdio.h>
+
 #define VERSION(major, minor) ((major)*1000U + (minor)*10U)
 #define VERSION_MAJOR(version) ((version) / 1000U)
 #define VERSION_MINOR(version) ((version) % 1000U / 10U)
@@ -26,4 +28,18 @@ static inline unsigned version_of_string(const char *string)
 {
     struct cursor c = cursor_of_string(string);
     return version_read(&c);
+}
+
+/* A short string that is returned by value. It lasts until the end of the calling statement. */
+struct label {
+    char text[24];
+};
+
+/* Returns a label such as "12.4". */
+static inline struct label version_label(unsigned version)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%u.%u", VERSION_MAJOR(version),
+             VERSION_MINOR(version));
+    return label;
 }

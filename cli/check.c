@@ -67,10 +67,9 @@ static void add_result(struct text *out, const struct check *check,
     } else if (options->format == FORMAT_JSON) {
         check_json(out, check);
     } else {
-        struct ci_report report;
+        AUTO(ci_report) report;
         check_ci_report(check, &report);
         format_ci_report(out, options->format, &report);
-        ci_report_deinit(&report);
     }
 }
 

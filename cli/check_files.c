@@ -16,16 +16,14 @@ static char *run_ptxas(void *context, struct cursor ptx, struct arch target)
     const struct forecast_ptxas *tool = context;
     if (!tool->ptxas.path)
         return NULL;
-    struct blob cubin;
+    AUTO(blob) cubin;
     target.number = tool->arch;
-    char *messages = ptxas_run(&tool->ptxas, ptx, target, cursor_over(NULL, 0), &cubin);
-    blob_deinit(&cubin);
-    return messages;
+    return ptxas_run(&tool->ptxas, ptx, target, cursor_over(NULL, 0), &cubin);
 }
 
 static void create_forecasters(struct check_run *run)
 {
-    struct settings settings;
+    AUTO(settings) settings;
     settings_init(&settings);
     run->forecasters = or_exit(calloc(run->check.device_count, sizeof *run->forecasters));
     for (size_t i = 0; i < run->check.device_count; i++) {
@@ -40,7 +38,6 @@ static void create_forecasters(struct check_run *run)
                                                   settings.jit_allowances,
                                                   run->ptx_only};
     }
-    settings_deinit(&settings);
 }
 
 static void discard(void *context, void *result)

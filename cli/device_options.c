@@ -70,7 +70,7 @@ __attribute__((noreturn)) static void refuse_machine(const struct command *comma
 void devices_complete(struct device_list *list, unsigned driver, const struct command *command)
 {
     if (!list->count || !driver) {
-        struct machine machine;
+        AUTO(machine) machine;
         machine_init(&machine);
         if (!list->count && !machine.device_count)
             refuse_machine(command, &machine);
@@ -81,7 +81,6 @@ void devices_complete(struct device_list *list, unsigned driver, const struct co
         }
         if (!driver && machine.driver.kind != DRIVER_STUB)
             driver = machine.driver.cuda;
-        machine_deinit(&machine);
     }
     for (size_t i = 0; i < list->count; i++)
         list->devices[i].driver = driver == DRIVER_ANY ? 0 : driver;

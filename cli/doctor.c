@@ -12,7 +12,7 @@ static int run(int argc, char **argv)
         json = true;
     if (optind < argc)
         command_refuse(&doctor_command, "unexpected argument %s", argv[optind]);
-    struct checkup checkup;
+    AUTO(checkup) checkup;
     checkup_init(&checkup);
     struct diagnosis fault;
     diagnosis_of_machine(&checkup.machine, &fault);
@@ -23,7 +23,6 @@ static int run(int argc, char **argv)
         doctor_text(&out, &checkup, &fault, terminal_wants_colour(STDOUT_FILENO));
     command_print(&out);
     bool healthy = checkup.machine.device_count && !checkup.shim_error;
-    checkup_deinit(&checkup);
     return healthy ? STATUS_YES : STATUS_NO;
 }
 

@@ -29,7 +29,7 @@ static int run(int argc, char **argv)
     /* "-1" is an error code, and must not be taken for an option. */
     if (argc < 2 || strcmp(argv[1], "-1") != 0)
         command_next_option(&explain_command, argc, argv, "+", (struct option[]){{0}});
-    struct text question = {0}, out = {0};
+    AUTO(text) question = {0}, out = {0};
     read_question(&question, argv + optind);
     struct symptom symptom;
     bool known = symptom_of_text(text_string(&question), &symptom);
@@ -41,7 +41,6 @@ static int run(int argc, char **argv)
         explain_all(&out);
     }
     command_print(&out);
-    text_deinit(&question);
     return known || optind == argc ? STATUS_YES : STATUS_UNKNOWN;
 }
 

@@ -9,7 +9,7 @@ static int run(int argc, char **argv)
         {"json", no_argument, NULL, 'j'},
         {0},
     };
-    struct inputs inputs = {0};
+    AUTO(inputs) inputs = {0};
     bool json = false, with_kernels = false;
     for (int option;
          (option = command_next_option(&list_command, argc, argv, "", options)) != -1;) {
@@ -25,7 +25,7 @@ static int run(int argc, char **argv)
 
     struct file_visitor visitor = listing_visitor(&with_kernels);
     visitor.advance = inputs_begin();
-    struct input_scan scan;
+    AUTO(input_scan) scan;
     input_scan_init(inputs.paths, inputs.count, &visitor, &scan);
     inputs_end(&inputs, &scan);
     struct text out = {0};
@@ -39,8 +39,6 @@ static int run(int argc, char **argv)
         found |= file->result != NULL;
         failed |= file->error != INPUT_OK;
     }
-    input_scan_deinit(&scan);
-    inputs_deinit(&inputs);
     return found && !failed ? STATUS_YES : STATUS_UNKNOWN;
 }
 

@@ -14,7 +14,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -37,7 +36,7 @@ static void add_library(void *inputs, const char *path)
 static bool add_word(struct inputs *inputs, const struct command *owner, const char *word,
                      bool first)
 {
-    struct program program;
+    AUTO(program) program;
     program_init(word, &program);
     bool python = program.path && string_starts(path_name(program.path), "python");
     if (python) {
@@ -46,7 +45,6 @@ static bool add_word(struct inputs *inputs, const struct command *owner, const c
         inputs_add(inputs, program.path, true);
         program_each_library(&program, add_library, inputs);
     }
-    program_deinit(&program);
     return python;
 }
 
@@ -54,13 +52,12 @@ static bool add_word(struct inputs *inputs, const struct command *owner, const c
 static void add_environment_of_shell(struct inputs *inputs, const struct command *owner,
                                      const char *command)
 {
-    struct program program;
+    AUTO(program) program;
     program_init(command, &program);
     const char *prefix = getenv("VIRTUAL_ENV") ? getenv("VIRTUAL_ENV") : getenv("CONDA_PREFIX");
     if (program.path && string_ends(program.path, "sh") && prefix &&
         path_exists(prefix, "bin/python"))
         inputs_add_python(inputs, owner, prefix);
-    program_deinit(&program);
 }
 
 static void gather(const struct preflight *preflight, struct inputs *ret)
@@ -76,19 +73,16 @@ static void gather(const struct preflight *preflight, struct inputs *ret)
 /* Missing libraries count only without a launcher, which may set another library path. */
 static bool starts_directly(const char *command, const struct inputs *inputs)
 {
-    struct program program;
+    AUTO(program) program;
     program_init(command, &program);
-    bool direct = inputs->count && program.path && strcmp(inputs->paths[0], program.path) == 0;
-    program_deinit(&program);
-    return direct;
+    return inputs->count && program.path && strcmp(inputs->paths[0], program.path) == 0;
 }
 
 static void add_line(struct preflight_failure *failure, const struct diagnosis *diagnosis)
 {
-    struct text members = {0};
+    AUTO(text) members = {0};
     json_put_diagnosis(&members, diagnosis);
     report_line_diagnosis(&failure->lines, true, "preflight", &members);
-    text_deinit(&members);
 }
 
 static void explain_no_gpu(struct preflight_failure *failure, const struct machine *machine)
@@ -105,9 +99,10 @@ static void explain_no_gpu(struct preflight_failure *failure, const struct machi
 static void check_command_files(struct preflight_failure *failure,
                                 const struct preflight *preflight, const struct machine *machine)
 {
-    struct inputs inputs = {0};
+    AUTO(inputs) inputs = {0};
     gather(preflight, &inputs);
-    struct check_run run = {
+    AUTO(check_run)
+    run = {
         .check = {machine->devices, machine->device_count, preflight->ignored,
                   preflight->ignored_count},
         .paths = inputs.paths,
@@ -125,8 +120,6 @@ static void check_command_files(struct preflight_failure *failure,
     struct text doubts = {0};
     message_preflight_doubts(&doubts, &run.check, preflight->command[0]);
     command_print_error(&doubts);
-    check_run_deinit(&run);
-    inputs_deinit(&inputs);
 }
 
 /* This runs in the child, which exits straight afterwards and so frees nothing. */

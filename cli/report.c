@@ -15,11 +15,10 @@ struct report_job {
 static json_t *judge(const struct recorded_kernel *kernel, struct device_counts *counted)
 {
     struct replay replay = replay_kernel(kernel, &counted->device);
-    struct text out = {0};
+    AUTO(text) out = {0};
     replay_json(&out, &replay);
     json_t *answer = or_exit(json_loads(text_string(&out), 0, NULL));
     counted->counts[merge_level_of_replay(answer)]++;
-    text_deinit(&out);
     return answer;
 }
 
@@ -27,27 +26,25 @@ static void take_kernel(struct report_job *job, const json_t *line)
 {
     struct merge *merge = &job->merge;
     merge->kernel_lines++;
-    struct text identity = {0};
+    AUTO(text) identity = {0};
     recorded_kernel_identity(&identity, line);
     json_t *answers =
         json_object_get(job->judged, or_exit(identity.failed ? NULL : identity.bytes));
     if (!answers) {
         answers = or_exit(json_array());
-        struct recorded_kernel kernel;
+        AUTO(recorded_kernel) kernel;
         recorded_kernel_init(line, &kernel);
         int error = json_object_set_new_nocheck(job->judged, identity.bytes, answers);
         for (size_t i = 0; !error && i < merge->device_count; i++)
             error = json_array_append_new(answers, judge(&kernel, &merge->devices[i]));
         if (error)
             exit_out_of_memory();
-        recorded_kernel_deinit(&kernel);
     }
     for (size_t i = 0; i < merge->device_count; i++) {
         json_t *answer = json_array_get(answers, i);
         if (merge_level_of_replay(answer) != LEVEL_PASS)
             merge_add(merge, answer, line, merge_level_of_replay(answer));
     }
-    text_deinit(&identity);
 }
 
 /* Lines of unknown types are skipped, since a later release may have written them. */
@@ -121,10 +118,9 @@ static int run(int argc, char **argv)
     if (job.format == FORMAT_JSON) {
         merge_json(&out, &job.merge);
     } else {
-        struct ci_report report;
+        AUTO(ci_report) report;
         merge_ci_report(&job.merge, &report);
         format_ci_report(&out, job.format, &report);
-        ci_report_deinit(&report);
     }
     command_print(&out);
     enum level level = merge_level(&job.merge);

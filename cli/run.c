@@ -78,11 +78,10 @@ static void prepare_output_paths(const struct settings *settings)
     if (!folder)
         return;
     set_setting(SETTING_REPORT, folder);
-    char *inside = or_exit(string_printf("%s/", folder));
+    AUTO_FREE char *inside = or_exit(string_printf("%s/", folder));
     make_parent_folders(inside, 0777);
     if (access(inside, W_OK) != 0)
         command_complain("warning: reports cannot be written to %s: %s", folder, strerror(errno));
-    free(inside);
 }
 
 /* The shim goes first, so that it sees a preloaded CUDA library too, and replaces other copies. */
@@ -90,7 +89,7 @@ static void add_to_preload(const char *shim)
 {
     const char *before = getenv("LD_PRELOAD");
     char *entries = or_exit(strdup(before ? before : "")), *rest = NULL;
-    struct text list = {0};
+    AUTO(text) list = {0};
     char *entry = strtok_r(entries, " :", &rest);
     /* AddressSanitizer insists on coming first. */
     if (entry && strstr(path_name(entry), "asan")) {
@@ -103,7 +102,6 @@ static void add_to_preload(const char *shim)
             text_printf(&list, ":%s", entry);
     }
     set("LD_PRELOAD", or_exit(list.failed ? NULL : list.bytes));
-    text_deinit(&list);
     free(entries);
 }
 
@@ -116,17 +114,17 @@ static void allow_preload_before_asan(const char *path)
         if (!library_is_needed_by(name, path))
             continue;
         const char *before = getenv("ASAN_OPTIONS");
-        char *options = or_exit(string_printf("verify_asan_link_order=0:%s", before ? before : ""));
+        AUTO_FREE char *options =
+            or_exit(string_printf("verify_asan_link_order=0:%s", before ? before : ""));
         set("ASAN_OPTIONS", options);
-        free(options);
     }
 }
 
 static void preload(const char *command)
 {
-    struct program program;
+    AUTO(program) program;
     program_init(command, &program);
-    char *shim = shim_file_find();
+    AUTO_FREE char *shim = shim_file_find();
     bool can_preload = shim && shim_file_can_be_preloaded(shim);
     struct text warnings = {0};
     message_preload(&warnings, &program, shim, can_preload);
@@ -137,8 +135,6 @@ static void preload(const char *command)
         if (program.kind == PROGRAM_DYNAMIC)
             allow_preload_before_asan(program.path);
     }
-    free(shim);
-    program_deinit(&program);
 }
 
 static int run(int argc, char **argv)

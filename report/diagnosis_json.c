@@ -6,13 +6,10 @@
 #include "report/remedy_text.h"
 #include "report/summary_text.h"
 
-static void put_version(struct text *out, const char *key, unsigned version)
+void json_put_version(struct text *out, const char *key, unsigned version)
 {
-    struct text value = {0};
-    describe_version(&value, version);
     if (version)
-        json_put_text(out, key, &value);
-    text_deinit(&value);
+        json_put_string(out, key, version_label(version).text);
 }
 
 void json_put_device_as(struct text *out, const char *key, const struct device *device)
@@ -27,11 +24,8 @@ void json_put_device_as(struct text *out, const char *key, const struct device *
     else
         json_put_string(out, "index", NULL);
     json_put_string(out, "name", *device->name ? device->name : NULL);
-    struct text arch = {0};
-    text_printf(&arch, "sm_%u", device->arch);
-    json_put_text(out, "arch", &arch);
-    text_deinit(&arch);
-    put_version(out, "driver", device->driver);
+    json_put_string(out, "arch", target_label(&(struct image){.arch = {device->arch, 0}}).text);
+    json_put_version(out, "driver", device->driver);
     json_close(out, '}');
 }
 
@@ -46,28 +40,25 @@ void json_put_kernel(struct text *out, const char *symbol)
         json_put_string(out, "kernel", NULL);
         return;
     }
-    struct text name = {0};
+    AUTO(text) name = {0};
     kernel_name(&name, symbol);
     json_open(out, "kernel", '{');
     json_put_text(out, "name", &name);
     json_put_string(out, "symbol", symbol);
     json_close(out, '}');
-    text_deinit(&name);
 }
 
 void json_put_image(struct text *out, const struct image *image, const struct device *device)
 {
-    struct text value = {0};
-    describe_target(&value, image);
-    json_put_text(out, "target", &value);
-    put_version(out, "isa", image->isa);
-    put_version(out, "toolkit", image->toolkit);
+    AUTO(text) value = {0};
+    json_put_string(out, "target", target_label(image).text);
+    json_put_version(out, "isa", image->isa);
+    json_put_version(out, "toolkit", image->toolkit);
     if (device) {
         json_put_bool(out, "fits", fit_loads(fit_image(image, device)));
         describe_fit(&value, image, device);
         json_put_text(out, "reason", &value);
     }
-    text_deinit(&value);
 }
 
 void json_put_images(struct text *out, const struct unit *unit, const struct device *device)
@@ -85,7 +76,7 @@ void json_put_remedies(struct text *out, const struct diagnosis *d)
 {
     struct remedy remedies[REMEDY_LIMIT];
     size_t count = remedies_choose(d, remedies);
-    struct text value = {0};
+    AUTO(text) value = {0};
     json_open(out, "remedies", '[');
     for (size_t i = 0; i < count; i++) {
         text_add(&value, remedies[i].guess ? "(a guess) " : "");
@@ -93,7 +84,6 @@ void json_put_remedies(struct text *out, const struct diagnosis *d)
         json_put_text(out, NULL, &value);
     }
     json_close(out, ']');
-    text_deinit(&value);
 }
 
 static const char *or_null(const char *string)
@@ -149,7 +139,7 @@ void json_put_driver(struct text *out, const struct driver *driver)
     json_put_library(out, "library", &driver->library);
     json_put_string(out, "release", or_null(driver->release));
     json_put_string(out, "kernel_module", or_null(driver->kernel_module));
-    put_version(out, "cuda", driver->cuda);
+    json_put_version(out, "cuda", driver->cuda);
     json_put_library(out, "other", &driver->other);
     json_open(out, "absent_parts", '[');
     for (size_t i = 0; i < driver->part_count; i++) {
@@ -164,12 +154,8 @@ static void put_installation(struct text *out, const struct diagnosis *d)
 {
     if (d->driver)
         json_put_driver(out, d->driver);
-    struct text runtime = {0};
-    if (d->runtime) {
-        describe_runtime_version(&runtime, d->runtime);
-        json_put_text(out, "runtime", &runtime);
-    }
-    text_deinit(&runtime);
+    if (d->runtime)
+        json_put_string(out, "runtime", runtime_label(d->runtime).text);
     if (d->missing)
         json_put_string(out, "missing", d->missing);
     if (d->on_disk) {
@@ -182,11 +168,10 @@ static void put_installation(struct text *out, const struct diagnosis *d)
 
 static void put_cause(struct text *out, const struct diagnosis *d)
 {
-    struct text summary = {0};
+    AUTO(text) summary = {0};
     diagnosis_summary(&summary, d);
     json_put_string(out, "cause", cause_name(d->cause));
     json_put_text(out, "summary", &summary);
-    text_deinit(&summary);
 }
 
 static void put_next_fault(struct text *out, const struct diagnosis *d)

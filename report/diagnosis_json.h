@@ -7,6 +7,9 @@
 #include "base/json.h"
 #include "policy/diagnosis/diagnosis.h"
 
+/* Adds nothing for a version of 0. */
+void json_put_version(struct text *out, const char *key, unsigned version);
+
 /* "device": {"index", "name", "arch", "driver"}, or null. */
 void json_put_device(struct text *out, const struct device *device);
 void json_put_device_as(struct text *out, const char *key, const struct device *device);

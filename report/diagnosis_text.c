@@ -5,8 +5,6 @@
 #include "report/kernel_name.h"
 #include "report/remedy_text.h"
 
-#include <stdlib.h>
-
 enum {
     KERNELS_SHOWN = 3,
     KERNELS_TRIED = 32,
@@ -38,12 +36,9 @@ static void add_device(struct text *out, const struct device *device)
     begin_row(out, "device");
     if (device->index >= 0)
         text_printf(out, "GPU %d, ", device->index);
-    text_add_safe(out, device->name);
-    text_printf(out, "%ssm_%u", *device->name ? ", " : "", device->arch);
-    if (device->driver) {
-        text_add(out, "; driver for CUDA ");
-        describe_version(out, device->driver);
-    }
+    text_printf_safe(out, "%s%ssm_%u", device->name, *device->name ? ", " : "", device->arch);
+    if (device->driver)
+        text_printf(out, "; driver for CUDA %s", version_label(device->driver).text);
     text_add(out, "\n");
 }
 
@@ -116,7 +111,7 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
         return;
     memcpy(images, unit->images, unit->image_count * sizeof *images);
     qsort(images, unit->image_count, sizeof *images, image_order);
-    struct text targets = {0}, reason = {0}, next_reason = {0};
+    AUTO(text) targets = {0}, reason = {0}, next_reason = {0};
     size_t rows = 0;
     for (size_t i = 0; i < unit->image_count; i++) {
         text_clear(&next_reason);
@@ -128,15 +123,11 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
             continue;
         text_clear(&reason);
         text_add(&reason, text_string(&next_reason));
-        text_add(&targets, targets.length ? " " : "");
-        describe_target(&targets, &images[i]);
-        text_add(&targets, images[i].kind == IMAGE_PTX ? " (PTX)" : "");
+        text_printf(&targets, "%s%s%s", targets.length ? " " : "", target_label(&images[i]).text,
+                    images[i].kind == IMAGE_PTX ? " (PTX)" : "");
     }
     add_image_row(out, rows == 0, &targets, &reason);
     out->failed |= targets.failed || reason.failed || next_reason.failed;
-    text_deinit(&targets);
-    text_deinit(&reason);
-    text_deinit(&next_reason);
     free(images);
 }
 

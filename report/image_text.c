@@ -2,20 +2,16 @@
 
 #include "policy/tables/releases.h"
 
-void describe_version(struct text *out, unsigned version)
+struct label target_label(const struct image *image)
 {
-    text_printf(out, "%u.%u", VERSION_MAJOR(version), VERSION_MINOR(version));
-}
-
-void describe_target(struct text *out, const struct image *image)
-{
-    static const char *const prefixes[] = {
-        [IMAGE_CUBIN] = "sm",
-        [IMAGE_PTX] = "compute",
-        [IMAGE_LTO] = "lto",
-        [IMAGE_UNKNOWN] = "unknown",
-    };
-    text_printf(out, "%s_%u%.1s", prefixes[image->kind], image->arch.number, &image->arch.suffix);
+    static const char *const prefixes[] = {[IMAGE_CUBIN] = "sm",
+                                           [IMAGE_PTX] = "compute",
+                                           [IMAGE_LTO] = "lto",
+                                           [IMAGE_UNKNOWN] = "unknown"};
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%s_%u%.1s", prefixes[image->kind], image->arch.number,
+             &image->arch.suffix);
+    return label;
 }
 
 static void add_needs(struct text *out, const struct image *image)
@@ -35,10 +31,8 @@ static void add_too_new(struct text *out, const char *what, unsigned version,
                         const struct device *device)
 {
     text_add(out, what);
-    describe_version(out, version);
-    text_add(out, ", too new for a CUDA ");
-    describe_version(out, device->driver);
-    text_add(out, " driver");
+    text_printf(out, "%s, too new for a CUDA %s driver", version_label(version).text,
+                version_label(device->driver).text);
 }
 
 void describe_fit(struct text *out, const struct image *image, const struct device *device)
@@ -126,10 +120,8 @@ static const struct image *next_below(const struct unit *unit, const struct devi
 void describe_mismatch(struct text *out, const struct unit *unit, const struct device *device)
 {
     text_printf(out, "device sm_%u vs image", device->arch);
-    for (const struct image *image = NULL; (image = next_below(unit, device, image));) {
-        text_add(out, " ");
-        describe_target(out, image);
-    }
+    for (const struct image *image = NULL; (image = next_below(unit, device, image));)
+        text_printf(out, " %s", target_label(image).text);
     unsigned lowest_above = 0;
     for (size_t i = 0; i < unit->image_count; i++) {
         unsigned number = unit->images[i].arch.number;

@@ -4,11 +4,8 @@
 #include "policy/fit/fit.h"
 #include "report/rows.h"
 
-/* Adds a version such as "12.2". */
-void describe_version(struct text *out, unsigned version);
-
-/* Adds "sm_90a", "compute_80", "lto_75", or "unknown_120" for an unknown kind of image. */
-void describe_target(struct text *out, const struct image *image);
+/* Returns "sm_90a", "compute_80", "lto_75", or "unknown_120" for an unknown kind of image. */
+struct label target_label(const struct image *image);
 
 void describe_fit(struct text *out, const struct image *image, const struct device *device);
 

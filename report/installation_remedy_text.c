@@ -1,17 +1,13 @@
 #include "report/installation_remedy_text.h"
 
-#include "base/files.h"
 #include "base/shell.h"
 #include "policy/tables/cuda_libraries.h"
-#include "report/image_text.h"
-
-#include <stdlib.h>
 
 /* Sets LD_LIBRARY_PATH to `first`, if given, and then its entries other than `unwanted`. */
 static void add_library_path(struct text *out, const struct driver *driver, const char *first,
                              const char *unwanted)
 {
-    struct text list = {0};
+    AUTO(text) list = {0};
     text_add(&list, first ? first : "");
     for (const char *at = driver && driver->library_path ? driver->library_path : ""; *at;) {
         size_t length = strcspn(at, ":");
@@ -26,7 +22,6 @@ static void add_library_path(struct text *out, const struct driver *driver, cons
     if (list.length)
         shell_add_word(out, text_string(&list));
     out->failed |= list.failed;
-    text_deinit(&list);
 }
 
 void describe_drop_libcuda(struct text *out, const struct diagnosis *d)
@@ -40,38 +35,33 @@ void describe_drop_libcuda(struct text *out, const struct diagnosis *d)
         text_add(out, "drop that entry: ");
         add_library_path(out, d->driver, NULL, library->entry);
     } else if (library->step == SEARCH_RPATH || library->step == SEARCH_RUNPATH) {
-        text_add(out, "link ");
-        text_add_safe(out, library->rpath_owner);
-        text_add(out, " again without -rpath ");
+        text_printf_safe(out, "link %s again without -rpath ", library->rpath_owner);
         shell_add_word(out, library->entry);
     } else if (library->step == SEARCH_CACHE) {
-        text_add(out, "take ");
-        text_add_safe(out, library->entry);
-        text_add(out, " out of /etc/ld.so.conf.d, then run ldconfig");
+        text_printf_safe(out, "take %s out of /etc/ld.so.conf.d, then run ldconfig",
+                         library->entry);
     } else {
-        text_add(out, library->step == SEARCH_PRELOAD ? "stop preloading " : "stop loading ");
-        text_add_safe(out, library->path);
+        text_printf_safe(out, "%s%s",
+                         library->step == SEARCH_PRELOAD ? "stop preloading " : "stop loading ",
+                         library->path);
     }
 }
 
 void describe_add_folder(struct text *out, const struct diagnosis *d, const struct library *library)
 {
     text_add(out, "put its folder on the path: ");
-    char *folder = path_folder(library->path);
+    AUTO_FREE char *folder = path_folder(library->path);
     out->failed |= !folder;
     add_library_path(out, d->driver, folder,
                      d->cause == CAUSE_DRIVER_STUB || d->cause == CAUSE_DRIVER_MISMATCH
                          ? d->driver->library.entry
                          : NULL);
-    free(folder);
 }
 
 void describe_install_library(struct text *out, const struct diagnosis *d)
 {
     const struct cuda_library *provider = cuda_library_of(d->missing);
-    text_add(out, "install ");
-    text_add_safe(out, d->missing);
-    text_add(out, " and put its folder on LD_LIBRARY_PATH");
+    text_printf_safe(out, "install %s and put its folder on LD_LIBRARY_PATH", d->missing);
     if (!provider)
         return;
     text_printf(out, ": conda install -c conda-forge %s", provider->conda);
@@ -100,9 +90,7 @@ void describe_build_for_cuda(struct text *out, const struct remedy *remedy)
         text_add_safe(out, path_name(remedy->library->path));
         return;
     }
-    text_add(out, "CUDA ");
-    describe_version(out, remedy->highest);
-    text_add(out, " or older");
+    text_printf(out, "CUDA %s or older", version_label(remedy->highest).text);
 }
 
 void describe_expose_driver(struct text *out, const struct driver *driver)

@@ -4,12 +4,12 @@
 #include "policy/tables/releases.h"
 #include "report/image_text.h"
 
-void describe_runtime_version(struct text *out, unsigned version)
+struct label runtime_label(unsigned version)
 {
+    struct label label = version_label(version);
     if (version >= VERSION(11, 0) && VERSION_MINOR(version) == 0)
-        text_printf(out, "%u", VERSION_MAJOR(version));
-    else
-        describe_version(out, version);
+        label.text[strcspn(label.text, ".")] = 0;
+    return label;
 }
 
 void describe_library(struct text *out, const struct library *library)
@@ -23,15 +23,12 @@ void describe_library(struct text *out, const struct library *library)
         [SEARCH_SYSTEM] = "in a system folder",
         [SEARCH_ELSEWHERE] = "not on the loader's path",
     };
-    text_add_safe(out, library->path);
-    text_printf(out, ", %s", steps[library->step]);
+    text_printf_safe(out, "%s, %s", library->path, steps[library->step]);
     if (library->step == SEARCH_RPATH || library->step == SEARCH_RUNPATH ||
         library->step == SEARCH_LIBRARY_PATH)
         shell_add_word(out, library->entry);
-    if (library->rpath_owner) {
-        text_add(out, " of ");
-        text_add_safe(out, library->rpath_owner);
-    }
+    if (library->rpath_owner)
+        text_printf_safe(out, " of %s", library->rpath_owner);
 }
 
 static void add_library_row(struct text *out, const char *label, const struct library *library)
@@ -80,8 +77,7 @@ void describe_driver_for(struct text *out, unsigned cuda)
         text_add(out, "the newest driver (kimgshim's tables cannot say which is needed)");
         return;
     }
-    text_add(out, "a driver for CUDA ");
-    describe_version(out, cuda);
+    text_printf(out, "a driver for CUDA %s", version_label(cuda).text);
     if (release)
         text_printf(out, " (%s)", release->driver);
     text_add(out, " or later");
@@ -89,8 +85,6 @@ void describe_driver_for(struct text *out, unsigned cuda)
 
 void describe_package(struct text *out, const struct package *package)
 {
-    text_add_safe(out, package->name);
-    text_add(out, *package->version ? " " : "");
-    text_add_safe(out, package->version);
+    text_printf_safe(out, "%s%s%s", package->name, *package->version ? " " : "", package->version);
     text_printf(out, " (%s)", package_manager_name(package->manager));
 }

@@ -13,8 +13,8 @@ void describe_driver_rows(struct text *out, const struct driver *driver, bool pa
 /* Adds "/opt/lib/libcuda.so.1, through LD_LIBRARY_PATH entry /opt/lib". */
 void describe_library(struct text *out, const struct library *library);
 
-/* Adds "10.1" or "13.2", or just "13" since a soname ending in .13 or .11.0 tells no more. */
-void describe_runtime_version(struct text *out, unsigned version);
+/* Returns "10.1" or "13.2", or just "13" since a soname ending in .13 or .11.0 tells no more. */
+struct label runtime_label(unsigned version);
 
 /* Adds "a driver for CUDA 12.4 (550.54.14) or later". */
 void describe_driver_for(struct text *out, unsigned cuda);

@@ -76,8 +76,8 @@ static void add_folded(struct text *out, const char *name, int keep)
 
 void kernel_name_brief(struct text *out, const char *symbol)
 {
-    struct text name = {0};
-    struct text brief = {0};
+    AUTO(text) name = {0};
+    AUTO(text) brief = {0};
     kernel_name(&name, symbol);
     text_add(&brief, text_string(&name));
     for (int keep = 3; keep >= 0 && brief.length > BRIEF_LIMIT; keep--) {
@@ -87,9 +87,6 @@ void kernel_name_brief(struct text *out, const char *symbol)
     bool cut = brief.length > (size_t)3 * BRIEF_LIMIT;
     if (cut)
         brief.bytes[(size_t)3 * BRIEF_LIMIT] = 0;
-    text_add_safe(out, text_string(&brief));
-    text_add(out, cut ? "..." : "");
+    text_printf_safe(out, "%s%s", text_string(&brief), cut ? "..." : "");
     out->failed |= name.failed || brief.failed;
-    text_deinit(&name);
-    text_deinit(&brief);
 }

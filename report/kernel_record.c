@@ -7,24 +7,20 @@
 
 static void describe(struct text *out, const struct requested_kernel *kernel)
 {
-    struct text name = {0};
+    AUTO(text) name = {0};
     kernel_name(&name, kernel->symbol);
     text_add_safe(out, text_string(&name));
-    text_deinit(&name);
     text_add(out, kernel->in_memory ? "\n      in memory, from " : "\n      in ");
-    text_add_safe(out, kernel->file ? kernel->file : "an unknown file");
-    text_add(out, ":");
-    for (size_t i = 0; i < kernel->unit->image_count; i++) {
-        text_add(out, " ");
-        describe_target(out, &kernel->unit->images[i]);
-    }
+    text_printf_safe(out, "%s:", kernel->file ? kernel->file : "an unknown file");
+    for (size_t i = 0; i < kernel->unit->image_count; i++)
+        text_printf(out, " %s", target_label(&kernel->unit->images[i]).text);
     text_add(out, "\n");
 }
 
 /* Returns whether the image has the kernel, and inspects it too, with a single unpacking. */
 static enum tristate look_inside(const struct unit *unit, const char *symbol, struct image *image)
 {
-    struct blob bytes = {0};
+    AUTO(blob) bytes = {0};
     enum tristate answer = ANSWER_UNKNOWN;
     if (unit->source.size && image_unpack(&unit->source, image, &bytes) == READ_OK) {
         struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
@@ -38,7 +34,6 @@ static enum tristate look_inside(const struct unit *unit, const char *symbol, st
         image->damage = plain.damage;
         answer = image_has_kernel(&source, &plain, symbol);
     }
-    blob_deinit(&bytes);
     return answer;
 }
 
@@ -103,5 +98,5 @@ void kernel_record_write(struct text *text, struct text *lines, const struct ker
     report_line_begin(lines, "kernel");
     json_put_number(lines, "launches", (long long)launches);
     text_printf(lines, ",%s", text_string(&record->json_members));
-    report_line_end(lines);
+    json_end_document(lines);
 }

@@ -8,9 +8,8 @@ void notice_invalid_settings(struct text *out, unsigned invalid)
         if (!(invalid >> setting & 1))
             continue;
         const struct setting_info *info = setting_info(setting);
-        text_printf(out, "kimgshim: warning: %s=", info->name);
-        text_add_safe(out, setting_value(setting));
-        text_printf(out, " is not valid (use %s); going on with %s\n", info->valid, info->fallback);
+        text_printf_safe(out, "kimgshim: warning: %s=%s is not valid (use %s); going on with %s\n",
+                         info->name, setting_value(setting), info->valid, info->fallback);
     }
 }
 
@@ -32,9 +31,10 @@ void notice_launched_anyway(struct text *out, const char *call, int code)
 
 void notice_compiling(struct text *out, const char *file)
 {
-    text_add(out, "kimgshim: compiling PTX of ");
-    text_add_safe(out, file ? file : "the program");
-    text_add(out, " for this GPU; this is no hang, and can take minutes the first time\n");
+    text_printf_safe(out,
+                     "kimgshim: compiling PTX of %s for this GPU; this is no hang, and can take "
+                     "minutes the first time\n",
+                     file ? file : "the program");
 }
 
 void notice_debug(struct text *out, const char *call, int code)

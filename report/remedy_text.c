@@ -1,9 +1,7 @@
 #include "report/remedy_text.h"
 
-#include "base/files.h"
 #include "base/shell.h"
 #include "policy/tables/releases.h"
-#include "report/image_text.h"
 #include "report/installation_remedy_text.h"
 #include "report/installation_text.h"
 
@@ -33,11 +31,9 @@ static void add_wheel(struct text *out, const struct diagnosis *d, const struct 
         text_printf(out, "%sname this index in pyproject.toml too, or uv run undoes it", lead);
         lead = "; ";
     }
-    if (wheel->unchecked) {
-        text_printf(out, "%sfrom a table that ends at torch ", lead);
-        describe_version(out, WHEELS_LAST_RELEASE);
-        text_add(out, " and may be out of date");
-    }
+    if (wheel->unchecked)
+        text_printf(out, "%sfrom a table that ends at torch %s and may be out of date", lead,
+                    version_label(WHEELS_LAST_RELEASE).text);
 }
 
 /* Returns the lowest architecture to build for that is above `previous`, or 0. */
@@ -67,13 +63,12 @@ static void add_range(struct text *out, const char *lead, const struct remedy *r
 {
     if (!remedy->lowest && !remedy->highest)
         return;
-    text_printf(out, "%s CUDA ", lead);
-    describe_version(out, remedy->lowest ? remedy->lowest : remedy->highest);
+    text_printf(out, "%s CUDA %s", lead,
+                version_label(remedy->lowest ? remedy->lowest : remedy->highest).text);
     if (!remedy->lowest || !remedy->highest) {
         text_add(out, remedy->lowest ? " or later" : " or older");
     } else if (remedy->lowest != remedy->highest) {
-        text_add(out, " to ");
-        describe_version(out, remedy->highest);
+        text_printf(out, " to %s", version_label(remedy->highest).text);
     }
 }
 
@@ -99,10 +94,8 @@ static void add_rebuild(struct text *out, const struct diagnosis *d, const struc
 static void add_build_name(struct text *out, const struct diagnosis *d)
 {
     text_add(out, "install a build");
-    if (d->package || d->file) {
-        text_add(out, " of ");
-        text_add_safe(out, d->package ? d->package->name : path_name(d->file));
-    }
+    if (d->package || d->file)
+        text_printf_safe(out, " of %s", d->package ? d->package->name : path_name(d->file));
 }
 
 static void add_older_compiler(struct text *out, const struct diagnosis *d,
@@ -132,13 +125,12 @@ static void add_replace(struct text *out, const struct diagnosis *d)
         text_add(out, "download or build the code again, and clear any cache that it came from");
     } else if (package && !package->built_locally && *package->name != '-') {
         bool python = package->manager <= MANAGER_UV;
-        struct text word = {0};
+        AUTO(text) word = {0};
         text_printf(&word, "%s%s%s", package->name, python ? "==" : "",
                     python ? package->version : "");
         text_printf(out, "%s %s", commands[package->manager], python ? "--no-deps " : "");
         shell_add_word(out, text_string(&word));
         out->failed |= word.failed;
-        text_deinit(&word);
     } else {
         text_add(out, "download, install or build this code again");
     }
@@ -147,7 +139,7 @@ static void add_replace(struct text *out, const struct diagnosis *d)
 /* CUDA renumbers the GPUs that CUDA_VISIBLE_DEVICES lists, so the new value reuses its entries. */
 static void add_other_gpus(struct text *out, const struct diagnosis *d, const struct remedy *remedy)
 {
-    struct text list = {0};
+    AUTO(text) list = {0};
     for (size_t i = 0; i < d->device_count && i < DEVICE_LIMIT; i++) {
         if (!(remedy->devices >> i & 1))
             continue;
@@ -163,7 +155,6 @@ static void add_other_gpus(struct text *out, const struct diagnosis *d, const st
     text_add(out, "use only the GPUs that this code fits: export CUDA_VISIBLE_DEVICES=");
     shell_add_word(out, text_string(&list));
     out->failed |= list.failed;
-    text_deinit(&list);
 }
 
 static void add_jit(struct text *out, const struct diagnosis *d)
@@ -201,9 +192,8 @@ void describe_remedy(struct text *out, const struct diagnosis *d, const struct r
         break;
     case REMEDY_NEWER_NVRTC:
         add_range(out, "use the NVRTC of", remedy);
-        text_add(out, ": this process has loaded ");
-        describe_version(out, d->nvrtc);
-        text_printf(out, ", which predates sm_%u", d->device->arch);
+        text_printf(out, ": this process has loaded %s, which predates sm_%u",
+                    version_label(d->nvrtc).text, d->device->arch);
         break;
     case REMEDY_OLDER_COMPILER:
         add_older_compiler(out, d, remedy);

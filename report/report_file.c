@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/utsname.h>
@@ -36,18 +35,11 @@ void report_line_begin(struct text *out, const char *type)
 {
     struct utsname system = {0};
     uname(&system);
-    json_open(out, NULL, '{');
-    json_put_number(out, "schema", JSON_SCHEMA);
+    json_begin_document(out);
     json_put_string(out, "type", type);
     json_put_string(out, "host", system.nodename);
     json_put_number(out, "pid", getpid());
     put_rank(out);
-}
-
-void report_line_end(struct text *out)
-{
-    json_close(out, '}');
-    text_add(out, "\n");
 }
 
 void report_line_diagnosis(struct text *out, bool fatal, const char *action,
@@ -57,7 +49,7 @@ void report_line_diagnosis(struct text *out, bool fatal, const char *action,
     json_put_bool(out, "fatal", fatal);
     json_put_string(out, "action", action);
     text_printf(out, ",%s", text_string(members));
-    report_line_end(out);
+    json_end_document(out);
     out->failed |= members->failed;
 }
 
@@ -80,9 +72,8 @@ static int append(struct text *path, const struct text *lines)
 static void warn_unwritable(struct text *warning, const char *what, const char *path, int error)
 {
     char buffer[64];
-    text_printf(warning, "kimgshim: warning: could not write the %s ", what);
-    text_add_safe(warning, path);
-    text_printf(warning, ": %s\n", strerror_r(error, buffer, sizeof buffer));
+    text_printf_safe(warning, "kimgshim: warning: could not write the %s %s: %s\n", what, path,
+                     strerror_r(error, buffer, sizeof buffer));
 }
 
 bool report_file_append(const char *folder, const struct text *lines, struct text *warning)
@@ -91,12 +82,11 @@ bool report_file_append(const char *folder, const struct text *lines, struct tex
     uname(&system);
     for (char *slash; (slash = strchr(system.nodename, '/'));)
         *slash = '_';
-    struct text path = {0};
+    AUTO(text) path = {0};
     text_printf(&path, "%s/kimg-%s-%d.jsonl", folder, system.nodename, getpid());
     int error = append(&path, lines);
     if (error)
         warn_unwritable(warning, "report", text_string(&path), error);
-    text_deinit(&path);
     return !error;
 }
 
@@ -130,10 +120,9 @@ static int replace_contents(const char *path, const struct text *text)
 
 void termination_log_write(const char *path, const struct text *message, struct text *warning)
 {
-    struct text plain = {0};
+    AUTO(text) plain = {0};
     add_plain_start(&plain, text_string(message));
     int error = plain.failed ? ENOMEM : replace_contents(path, &plain);
     if (error)
         warn_unwritable(warning, "termination log", path, error);
-    text_deinit(&plain);
 }

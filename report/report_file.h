@@ -3,9 +3,8 @@
 
 #include "base/text.h"
 
-/* Opens a report line's object and adds the members that all lines have. */
+/* Opens a report line, with the members that all lines have. json_end_document ends it. */
 void report_line_begin(struct text *out, const char *type);
-void report_line_end(struct text *out);
 
 /* Adds a line of type "diagnosis", around members from json_put_diagnosis. */
 void report_line_diagnosis(struct text *out, bool fatal, const char *action,

@@ -1,13 +1,13 @@
 #include "report/rescue_text.h"
 
-#include "base/json.h"
+#include "report/diagnosis_json.h"
 #include "report/image_text.h"
 #include "report/report_file.h"
 
 /* Adds a phrase such as "compute_70 PTX retargeted to sm_50". */
 static void describe_rescue(struct text *out, const struct rescue_result *result)
 {
-    describe_target(out, &result->from);
+    text_add(out, target_label(&result->from).text);
     switch (result->plan.method) {
     case RESCUE_UNPACK:
         text_add(out, " unpacked for a driver that cannot read zstd");
@@ -22,12 +22,9 @@ static void describe_rescue(struct text *out, const struct rescue_result *result
         text_printf(out, " PTX handed to the driver for sm_%u", result->arch);
         break;
     }
-    if (result->to.isa != result->from.isa) {
-        text_add(out, ", with .version ");
-        describe_version(out, result->from.isa);
-        text_add(out, " changed to ");
-        describe_version(out, result->to.isa);
-    }
+    if (result->to.isa != result->from.isa)
+        text_printf(out, ", with .version %s changed to %s", version_label(result->from.isa).text,
+                    version_label(result->to.isa).text);
 }
 
 void describe_loss(struct text *out, const struct loss_reason *reason)
@@ -36,21 +33,19 @@ void describe_loss(struct text *out, const struct loss_reason *reason)
     case LOSS_NONE:
         break;
     case LOSS_REJECTED:
-        text_add(out, "the compiler rejects ");
-        text_add_safe(out, *reason->instruction ? reason->instruction : "the PTX");
-        text_add(out, *reason->message ? ": " : "");
-        text_add_safe(out, reason->message);
+        text_printf_safe(out, "the compiler rejects %s%s%s",
+                         *reason->instruction ? reason->instruction : "the PTX",
+                         *reason->message ? ": " : "", reason->message);
         break;
     case LOSS_PARAMETERS:
         text_add(out, "its parameters exceed the 4096 bytes that GPUs before sm_70 take");
         break;
     case LOSS_WARP_SYNC:
-        text_add(out, "it uses ");
-        text_add_safe(out, reason->instruction);
-        text_printf(out,
-                    " and was compiled for a GPU whose threads are scheduled independently; "
-                    "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
-                    allowance_name(ALLOW_WARP_SYNC));
+        text_printf_safe(
+            out,
+            "it uses %s and was compiled for a GPU whose threads are scheduled independently; "
+            "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
+            reason->instruction, allowance_name(ALLOW_WARP_SYNC));
         break;
     case LOSS_EMPTY:
         text_printf(out,
@@ -120,30 +115,25 @@ void describe_stopped_launch(struct text *out, const char *call, const struct lo
 void rescue_announcement_text(struct text *out, const struct rescue_result *result,
                               const char *file, bool in_memory)
 {
-    text_add(out, in_memory ? "kimgshim: rescued an image loaded by " : "kimgshim: rescued ");
-    text_add_safe(out, file ? file : "the program");
-    text_add(out, ": ");
+    text_printf_safe(
+        out, "%s%s: ", in_memory ? "kimgshim: rescued an image loaded by " : "kimgshim: rescued ",
+        file ? file : "the program");
     describe_rescue(out, result);
     text_add(out, "\n");
 }
 
 static void put_target(struct text *out, const char *key, const struct image *image)
 {
-    struct text value = {0};
     json_open(out, key, '{');
-    describe_target(&value, image);
-    json_put_text(out, "target", &value);
-    describe_version(&value, image->isa);
-    if (image->isa)
-        json_put_text(out, "isa", &value);
+    json_put_string(out, "target", target_label(image).text);
+    json_put_version(out, "isa", image->isa);
     json_close(out, '}');
-    text_deinit(&value);
 }
 
 void rescue_announcement_line(struct text *out, const struct rescue_result *result,
                               const char *file, bool in_memory)
 {
-    struct text value = {0};
+    AUTO(text) value = {0};
     report_line_begin(out, "rescue");
     json_put_string(out, "file", file);
     json_put_bool(out, "in_memory", in_memory);
@@ -167,6 +157,5 @@ void rescue_announcement_line(struct text *out, const struct rescue_result *resu
         json_close(out, '}');
     }
     json_close(out, ']');
-    report_line_end(out);
-    text_deinit(&value);
+    json_end_document(out);
 }

@@ -13,14 +13,13 @@ void add_row(struct text *out, const char *label, const char *value)
 {
     if (value) {
         begin_row(out, label);
-        text_add_safe(out, value);
-        text_add(out, "\n");
+        text_printf_safe(out, "%s\n", value);
     }
 }
 
 void add_log_rows(struct text *out, const char *label, const char *later_label, const char *log)
 {
-    struct text line = {0};
+    AUTO(text) line = {0};
     for (size_t shown = 0; log && *(log += strspn(log, "\n")) && shown <= LOG_LINES_SHOWN;
          shown++) {
         size_t length = strcspn(log, "\n");
@@ -30,5 +29,4 @@ void add_log_rows(struct text *out, const char *label, const char *later_label, 
                 shown < LOG_LINES_SHOWN ? text_string(&line) : "...");
         log += length;
     }
-    text_deinit(&line);
 }

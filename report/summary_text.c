@@ -1,6 +1,5 @@
 #include "report/summary_text.h"
 
-#include "base/files.h"
 #include "report/image_text.h"
 #include "report/installation_text.h"
 
@@ -17,9 +16,8 @@ static void add_mismatch(struct text *out, const struct diagnosis *d)
 
 static void add_picked_image(struct text *out, const struct diagnosis *d, const char *lead)
 {
-    text_printf(out, "%s: ", lead);
-    describe_target(out, d->image);
-    text_add(out, d->image->damage ? " " : " is ");
+    text_printf(out, "%s: %s%s", lead, target_label(d->image).text,
+                d->image->damage ? " " : " is ");
     describe_fit(out, d->image, d->device);
 }
 
@@ -40,18 +38,14 @@ static void add_absent_parts(struct text *out, const struct driver *driver)
 static void add_too_old(struct text *out, const struct diagnosis *d)
 {
     text_add(out, "the driver is too old for this CUDA runtime");
-    if (d->runtime && diagnosis_driver_cuda(d)) {
-        text_add(out, ": driver for CUDA ");
-        describe_version(out, diagnosis_driver_cuda(d));
-        text_add(out, " vs runtime ");
-        describe_runtime_version(out, d->runtime);
-    }
+    if (d->runtime && diagnosis_driver_cuda(d))
+        text_printf(out, ": driver for CUDA %s vs runtime %s",
+                    version_label(diagnosis_driver_cuda(d)).text, runtime_label(d->runtime).text);
 }
 
 static void add_missing(struct text *out, const struct diagnosis *d)
 {
-    text_add_safe(out, d->missing);
-    text_add(out, " could not be loaded");
+    text_printf_safe(out, "%s could not be loaded", d->missing);
     for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++) {
         const char *name = path_name(d->on_disk->found[i].path);
         if (strcmp(name, d->missing) == 0) {
@@ -59,11 +53,9 @@ static void add_missing(struct text *out, const struct diagnosis *d)
             return;
         }
     }
-    if (d->on_disk && d->on_disk->count) {
-        text_add(out, ": this machine has ");
-        text_add_safe(out, path_name(d->on_disk->found[0].path));
-        text_add(out, " instead");
-    }
+    if (d->on_disk && d->on_disk->count)
+        text_printf_safe(out, ": this machine has %s instead",
+                         path_name(d->on_disk->found[0].path));
 }
 
 static void add_unexplained(struct text *out, const struct diagnosis *d)
@@ -97,9 +89,8 @@ static void add_cause(struct text *out, const struct diagnosis *d)
             add_picked_image(out, d, "the device code is damaged");
         break;
     case CAUSE_KERNEL_MISSING:
-        text_printf(out, "the image for this GPU lacks the kernel: device sm_%u vs image ",
-                    d->device->arch);
-        describe_target(out, d->image);
+        text_printf(out, "the image for this GPU lacks the kernel: device sm_%u vs image %s",
+                    d->device->arch, target_label(d->image).text);
         break;
     case CAUSE_JIT_DISABLED:
         text_add(out, "only PTX fits this GPU, and CUDA_DISABLE_PTX_JIT forbids compiling it");

@@ -133,11 +133,10 @@ static bool forecast_unit(void *context, struct unit *unit, const struct host_se
     const struct release *release = release_of_cuda(forecaster->ptxas_version);
     if (release && release->isa < plan.isa)
         plan.isa = release->isa;
-    struct rescue_result result;
+    AUTO(rescue_result) result;
     rescue_compile(unit, forecaster->device, plan, forecaster->allowances, &forecaster->compiler,
                    &result);
     add_result(scan->forecast, unit, &result);
-    rescue_result_deinit(&result);
     return true;
 }
 

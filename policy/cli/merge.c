@@ -40,7 +40,7 @@ static struct merge_entry *entry_for(struct merge *merge, const json_t *line)
     const char *cause = or_empty(report_string(line, "cause", NULL));
     const char *file = report_string(line, "file", NULL);
     bool rescued = strcmp(or_empty(report_string(line, "type", NULL)), "rescue") == 0;
-    char *key = or_exit(string_printf("%d %s %s", rescued, cause, or_empty(file)));
+    AUTO_FREE char *key = or_exit(string_printf("%d %s %s", rescued, cause, or_empty(file)));
     if (!merge->places)
         merge->places = or_exit(json_object());
     if (!json_object_get(merge->places, key)) {
@@ -59,7 +59,6 @@ static struct merge_entry *entry_for(struct merge *merge, const json_t *line)
         };
     }
     json_int_t index = json_integer_value(json_object_get(merge->places, key));
-    free(key);
     return &merge->entries[index];
 }
 
@@ -74,10 +73,9 @@ static void add_origin(struct merge_entry *entry, const json_t *origin, enum lev
         include(entry->failed_ranks, level == LEVEL_FAILURE ? number : NULL);
     }
     long long pid = json_integer_value(json_object_get(origin, "pid"));
-    char *process = or_exit(string_printf("%lld %s %s", pid, number, or_empty(host)));
+    AUTO_FREE char *process = or_exit(string_printf("%lld %s %s", pid, number, or_empty(host)));
     include(entry->processes, process);
     include(entry->hosts, host);
-    free(process);
 }
 
 void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum level level)
@@ -85,16 +83,16 @@ void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum lev
     struct merge_entry *entry = entry_for(merge, line);
     add_origin(entry, origin, level);
     include(entry->kernels, report_string(line, "kernel", "symbol"));
-    char *key = or_exit(string_printf("%s %s %s", or_empty(report_string(line, "device", "arch")),
-                                      or_empty(report_string(line, "device", "name")),
-                                      or_empty(report_string(line, "summary", NULL))));
+    AUTO_FREE char *key =
+        or_exit(string_printf("%s %s %s", or_empty(report_string(line, "device", "arch")),
+                              or_empty(report_string(line, "device", "name")),
+                              or_empty(report_string(line, "summary", NULL))));
     const json_t *kept = json_object_get(entry->cases, key);
     if (!kept || (json_is_true(json_object_get(line, "fatal")) &&
                   !json_is_true(json_object_get(kept, "fatal"))))
         put(entry->cases, key, json_incref(line));
     if (level > entry->level)
         entry->level = level;
-    free(key);
 }
 
 static int most_serious_first(const void *left, const void *right)

@@ -1,6 +1,5 @@
 #include "policy/cli/replay.h"
 
-#include "base/files.h"
 #include "policy/cli/optional_libraries.h"
 
 static const char *doubt_of_misfit(const struct recorded_kernel *kernel, const struct diagnosis *d)

@@ -1,7 +1,5 @@
 #include "policy/diagnosis/blame.h"
 
-#include "base/string.h"
-
 static bool misfits(struct unit *unit, const struct device *device)
 {
     return fit_unit_inspecting(unit, device).cause != CAUSE_NONE;

@@ -1,6 +1,5 @@
 #include "policy/diagnosis/remedy.h"
 
-#include "base/files.h"
 #include "policy/rescue/plan.h"
 #include "policy/tables/releases.h"
 

@@ -3,8 +3,6 @@
 #include "base/string.h"
 #include "policy/rescue/ptx_edit.h"
 
-#include <stdlib.h>
-
 enum {
     FIRST_WITH_THREAD_SCHEDULING = 70,
     OLD_PARAMETER_LIMIT = 4096,
@@ -145,15 +143,13 @@ static bool cut_what_is_rejected(struct compilation *work, const struct compiler
     bool again = true, possible = tried != NULL;
     work->edit.appendix = sentinel;
     for (int pass = 0; possible && again && pass < PASS_LIMIT; pass++) {
-        struct blob text;
+        AUTO(blob) text;
         possible = ptx_edit(&work->outline, &work->edit, &text);
-        char *messages =
+        AUTO_FREE char *messages =
             possible ? compiler->check(compiler->context, text.data, work->edit.target) : NULL;
         work->result->checked = messages != NULL;
         again = messages && read_log(work, messages, tried);
         possible &= ptx_outline_spread(&work->outline, spread_loss, work);
-        free(messages);
-        blob_deinit(&text);
     }
     work->edit.appendix = NULL;
     if (again)
@@ -243,7 +239,7 @@ static bool try_assembling(struct compilation *work, const struct device *device
     fresh.cuts = calloc(count, sizeof *fresh.cuts);
     fresh.edit = (struct ptx_edit){work->outline.header.isa, work->edit.target, fresh.cuts, NULL};
     struct arch real = {device->arch, work->edit.target.suffix};
-    struct blob text = {0};
+    AUTO(blob) text = {0};
     bool done =
         fresh.reasons && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
         ptx_edit(&fresh.outline, &fresh.edit, &text) &&
@@ -254,7 +250,6 @@ static bool try_assembling(struct compilation *work, const struct device *device
         result->plan.refusal = REFUSAL_NONE;
         result->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
     }
-    blob_deinit(&text);
     free(fresh.reasons);
     free(fresh.cuts);
     return done;
@@ -339,7 +334,7 @@ void rescue_compile(const struct unit *unit, const struct device *device, struct
     *ret = rescue_result_of_plan(plan, device);
     if (!plan.method)
         return;
-    struct blob original;
+    AUTO(blob) original;
     struct compilation work = {.result = ret};
     bool done = image_unpack(&unit->source, plan.image, &original) == READ_OK;
     if (plan.method == RESCUE_UNPACK) {
@@ -359,7 +354,6 @@ void rescue_compile(const struct unit *unit, const struct device *device, struct
     free(work.reasons);
     free(work.cuts);
     ptx_outline_deinit(&work.outline);
-    blob_deinit(&original);
 }
 
 void rescue_result_deinit(struct rescue_result *result)

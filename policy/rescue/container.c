@@ -1,7 +1,5 @@
 #include "policy/rescue/container.h"
 
-#include <stdlib.h>
-
 struct container_inputs {
     const struct rescue_results *results;
     const struct unit *original;
@@ -40,7 +38,7 @@ static bool is_same_target(const struct image *a, const struct image *b)
 static bool serves_every_gpu(const struct fatbin_writer *writer, const struct container_inputs *in)
 {
     struct source source = source_of_memory(writer->bytes, writer->size);
-    struct unit built;
+    AUTO(unit) built;
     bool right = unit_init(&source, &built) == READ_OK;
     for (size_t i = 0; right && i < in->device_count; i++)
         right = is_same_target(fit_unit(&built, &in->devices[i]).image, intended_image(in, i));
@@ -48,7 +46,6 @@ static bool serves_every_gpu(const struct fatbin_writer *writer, const struct co
         for (size_t earlier = 0; earlier < i; earlier++)
             right &= !is_same_target(&built.images[earlier], &built.images[i]);
     }
-    unit_deinit(&built);
     return right;
 }
 

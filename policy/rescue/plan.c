@@ -14,12 +14,10 @@ const char *rescue_method_name(enum rescue_method method)
 
 static bool is_relocatable(const struct unit *unit, const struct image *image)
 {
-    struct blob options;
-    bool relocatable = source_load(&unit->source, image->options_offset, image->options_size,
-                                   &options) == READ_OK &&
-                       cursor_find(&options.data, "--compile-only");
-    blob_deinit(&options);
-    return relocatable;
+    AUTO(blob) options;
+    return source_load(&unit->source, image->options_offset, image->options_size, &options) ==
+               READ_OK &&
+           cursor_find(&options.data, "--compile-only");
 }
 
 static bool is_usable_ptx(const struct image *image)

@@ -1,8 +1,5 @@
 #include "policy/rescue/ptx_edit.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 struct ptx_editor {
     FILE *out;
     struct cursor text;
@@ -74,8 +71,7 @@ bool ptx_edit(const struct ptx_outline *outline, const struct ptx_edit *edit, st
     qsort(spans, count, sizeof *spans, by_start);
 
     char word[32];
-    snprintf(word, sizeof word, "%u.%u", VERSION_MAJOR(edit->isa), VERSION_MINOR(edit->isa));
-    replace_token(&editor, outline->header.isa_token, word);
+    replace_token(&editor, outline->header.isa_token, version_label(edit->isa).text);
     snprintf(word, sizeof word, "sm_%u%.1s", edit->target.number, &edit->target.suffix);
     replace_token(&editor, outline->header.target_token, word);
     for (size_t i = 0; i < count; i++)

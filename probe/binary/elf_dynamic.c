@@ -11,8 +11,8 @@ char *elf_dynamic_find(const char *path, uint64_t tag,
     struct source file;
     if (!source_open(path, &file))
         return NULL;
-    struct elf elf;
-    struct blob entries = {0};
+    AUTO(elf) elf;
+    AUTO(blob) entries = {0};
     struct elf_section strings = {0};
     bool readable = elf_init(&file, &elf) == READ_OK;
     for (uint32_t i = 0; readable && i < elf.section_count && !entries.owned; i++) {
@@ -30,15 +30,12 @@ char *elf_dynamic_find(const char *path, uint64_t tag,
             continue;
         /* Load only this string, because PyTorch's string table has many megabytes. */
         uint64_t size = strings.size - at < UINT16_MAX ? strings.size - at : UINT16_MAX;
-        struct blob text;
+        AUTO(blob) text;
         source_load(&file, strings.offset + at, size, &text);
         const char *string = cursor_string_at(text.data, 0);
         if (string && accept(context, string))
             found = strdup(string);
-        blob_deinit(&text);
     }
-    blob_deinit(&entries);
-    elf_deinit(&elf);
     close(file.fd);
     return found;
 }

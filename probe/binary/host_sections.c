@@ -86,7 +86,7 @@ static enum read_result walk_elf_sections(struct section_walk *walk, const struc
 
 static enum read_result walk_elf(struct section_walk *walk, const struct source *file)
 {
-    struct elf elf;
+    AUTO(elf) elf;
     enum read_result result = elf_init(file, &elf);
     if (result == READ_DAMAGED)
         damaged(walk, "it is cut off, or its ELF section table is damaged");
@@ -96,7 +96,6 @@ static enum read_result walk_elf(struct section_walk *walk, const struct source 
         result = damaged(walk, "it is cut off: a segment lies beyond its end");
     else if (result != READ_FAILED)
         result = visit_whole(walk, file, true);
-    elf_deinit(&elf);
     return result;
 }
 

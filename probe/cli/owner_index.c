@@ -80,11 +80,10 @@ static const char *record_of(const struct owner_index *index, char *key)
 static bool read_record(void *context, const char *name)
 {
     struct index_builder *builder = context;
-    char *text = package_db_read_list(builder->db, builder->folder, name);
+    AUTO_FREE char *text = package_db_read_list(builder->db, builder->folder, name);
     builder->record = name;
     if (text)
         package_db_each_path(builder->db, text, note_path, builder);
-    free(text);
     return true;
 }
 

@@ -123,7 +123,7 @@ void program_deinit(struct program *program)
 static void read_loader_output(int fd, void (*visit)(void *, const char *), void *context)
 {
     FILE *output = or_exit(fdopen(fd, "r"));
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     for (size_t room = 0; getline(&line, &room, output) > 0;) {
         char *arrow = strstr(line, " => "), *address = strstr(line, " (0x");
         char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t");
@@ -132,7 +132,6 @@ static void read_loader_output(int fd, void (*visit)(void *, const char *), void
         if (address && strchr(path, '/'))
             visit(context, path);
     }
-    free(line);
     fclose(output);
 }
 
@@ -142,7 +141,7 @@ void program_each_library(const struct program *program,
     if (!string_starts(path_name(program->loader), "ld-linux"))
         return;
     /* Resolve links, so that $ORIGIN is the same as when the kernel starts the program. */
-    char *real = realpath(program->path, NULL);
+    AUTO_FREE char *real = realpath(program->path, NULL);
     char *arguments[] = {(char *)program->loader, "--list", real ? real : program->path, NULL};
     struct spawn_request request = {.arguments = arguments, .environment = environ};
     pid_t child;
@@ -151,7 +150,6 @@ void program_each_library(const struct program *program,
         read_loader_output(output, visit, context);
         spawn_wait(child);
     }
-    free(real);
 }
 
 struct needed_filter {
@@ -165,9 +163,8 @@ static bool is_missing(const void *context, const char *name)
     /* A preloaded libcudart.so.12.9.79 satisfies a dependency on libcudart.so.12. */
     if (!filter->is_wanted(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
         return false;
-    struct library library;
+    AUTO(library) library;
     bool found = library_find(name, filter->rpath_files, &library);
-    library_deinit(&library);
     return !found;
 }
 
@@ -181,26 +178,21 @@ static bool has_unknown_token(const void *unused, const char *list)
 
 static bool can_predict_search(const struct program *program)
 {
-    char *rpath = elf_dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
-    char *runpath = elf_dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
+    AUTO_FREE char *rpath = elf_dynamic_find(program->path, DT_RPATH, has_unknown_token, NULL);
+    AUTO_FREE char *runpath = elf_dynamic_find(program->path, DT_RUNPATH, has_unknown_token, NULL);
     /* A loader outside /lib, such as Nix's, searches other folders. */
-    bool can = !rpath && !runpath && !has_unknown_token(NULL, getenv("LD_LIBRARY_PATH")) &&
-               string_starts(program->loader, "/lib");
-    free(rpath);
-    free(runpath);
-    return can;
+    return !rpath && !runpath && !has_unknown_token(NULL, getenv("LD_LIBRARY_PATH")) &&
+           string_starts(program->loader, "/lib");
 }
 
 char *program_missing_library(const char *path, bool (*is_wanted)(const char *name))
 {
-    char *real = realpath(path, NULL), *missing = NULL;
-    struct program program = {0};
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO(program) program = {0};
     if (real)
         program_init(real, &program);
-    if (program.kind == PROGRAM_DYNAMIC && !program.is_script && can_predict_search(&program))
-        missing = elf_dynamic_find(real, DT_NEEDED, is_missing,
-                                   &(struct needed_filter){{real}, is_wanted});
-    program_deinit(&program);
-    free(real);
-    return missing;
+    if (program.kind != PROGRAM_DYNAMIC || program.is_script || !can_predict_search(&program))
+        return NULL;
+    return elf_dynamic_find(real, DT_NEEDED, is_missing,
+                            &(struct needed_filter){{real}, is_wanted});
 }

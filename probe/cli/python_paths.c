@@ -34,24 +34,22 @@ int python_each_path(const char *python, void (*visit)(void *context, const char
                      void *context)
 {
     bool folder = path_exists(python, "bin/python");
-    char *program = or_exit(string_printf("%s%s", python, folder ? "/bin/python" : ""));
+    AUTO_FREE char *program = or_exit(string_printf("%s%s", python, folder ? "/bin/python" : ""));
     char *arguments[] = {program, "-c", (char *)script, NULL};
     struct spawn_request request = {arguments, environ, .search_path = true, .null_input = true};
     pid_t child;
     int fd, error = spawn_with_pipe(request, &child, &fd);
-    free(program);
     if (error)
         return error;
     FILE *output = or_exit(fdopen(fd, "r"));
     size_t count = 0, room = 0;
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     while (getdelim(&line, &room, 0, output) > 0) {
         if (string_starts(line, MARK)) {
             visit(context, line + strlen(MARK));
             count++;
         }
     }
-    free(line);
     fclose(output);
     return spawn_wait(child) && count ? 0 : -1;
 }

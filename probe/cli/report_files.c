@@ -51,7 +51,7 @@ static const char *read_line(const char *line, size_t size, const struct report_
 static bool read_file(const char *path, const struct report_reader *reader)
 {
     FILE *file = fopen(path, "re");
-    char *line = NULL;
+    AUTO_FREE char *line = NULL;
     size_t room = 0, number = 0;
     for (ssize_t size; file && (size = getline(&line, &room, file)) > 0;) {
         number++;
@@ -65,7 +65,6 @@ static bool read_file(const char *path, const struct report_reader *reader)
         reader->skip(reader->context, path, 0, strerror(errno));
     else if (!number)
         reader->skip(reader->context, path, 1, "the file is empty, as on a full disk");
-    free(line);
     if (file)
         fclose(file);
     return whole;

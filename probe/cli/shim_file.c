@@ -9,19 +9,16 @@
 char *shim_file_find(void)
 {
     static const char *const places[] = {".", "../lib/kimgshim", "../lib", "../lib64"};
-    char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     /* A bare container or a chroot may have no /proc. */
     if (!self)
         self = realpath((const char *)getauxval(AT_EXECFN), NULL);
-    char *folder = self ? path_folder(self) : NULL;
+    AUTO_FREE char *folder = self ? path_folder(self) : NULL;
     char *found = NULL;
     for (size_t i = 0; folder && !found && i < sizeof places / sizeof *places; i++) {
-        char *path = string_printf("%s/%s/" SHIM_FILE_NAME, folder, places[i]);
+        AUTO_FREE char *path = string_printf("%s/%s/" SHIM_FILE_NAME, folder, places[i]);
         found = path ? realpath(path, NULL) : NULL;
-        free(path);
     }
-    free(folder);
-    free(self);
     return found;
 }
 

@@ -101,7 +101,7 @@ static const char *read_sections(const struct elf *elf, struct cursor bytes, str
 enum read_result cubin_describe(struct cursor bytes, struct image *ret)
 {
     struct source source = source_of_memory(bytes.bytes, bytes.size);
-    struct elf elf;
+    AUTO(elf) elf;
     enum read_result result = elf_init(&source, &elf);
     if (!elf_has_magic(&source))
         ret->damage = "it does not begin as an ELF file";
@@ -113,7 +113,6 @@ enum read_result cubin_describe(struct cursor bytes, struct image *ret)
         ret->damage = "it is cut off, or its section table is damaged";
     else
         ret->damage = read_sections(&elf, bytes, ret);
-    elf_deinit(&elf);
     return ret->damage ? READ_DAMAGED : result;
 }
 
@@ -146,7 +145,7 @@ static enum read_result visit_symbols(struct cursor symbols, struct cursor names
 enum read_result cubin_each_kernel(struct cursor bytes, kernel_visitor *visit, void *context)
 {
     struct source source = source_of_memory(bytes.bytes, bytes.size);
-    struct elf elf;
+    AUTO(elf) elf;
     enum read_result result = elf_init(&source, &elf);
     for (uint32_t i = 0; result == READ_OK && i < elf.section_count; i++) {
         struct elf_section section = elf_section_at(&elf, i);
@@ -156,6 +155,5 @@ enum read_result cubin_each_kernel(struct cursor bytes, kernel_visitor *visit, v
             break;
         }
     }
-    elf_deinit(&elf);
     return result;
 }

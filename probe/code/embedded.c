@@ -4,7 +4,6 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/filetype.h"
 
-#include <stdlib.h>
 #include <zstd.h>
 
 enum {
@@ -51,7 +50,7 @@ static bool is_loadable_text(struct unit *unit)
  */
 static bool visit_unit(struct embedded_search *search, const struct source *bytes, void *owned)
 {
-    struct unit unit;
+    AUTO(unit) unit;
     enum read_result result = unit_init(bytes, &unit);
     unit.owned_bytes = owned;
     /* One valid entry proves that this is a container, even if the rest is damaged. */
@@ -61,7 +60,6 @@ static bool visit_unit(struct embedded_search *search, const struct source *byte
         stop_search(search, result);
     else if (found && (owned || search->wanted.bare) && !search->visit(search->context, &unit))
         stop_search(search, READ_OK);
-    unit_deinit(&unit);
     return found && result == READ_OK;
 }
 

@@ -3,7 +3,6 @@
 #include "probe/code/fatbin.h"
 
 #include <elf.h>
-#include <stdlib.h>
 
 enum {
     FORMAT_VERSION = 0x0101,
@@ -81,12 +80,11 @@ void fatbin_add_copy(struct fatbin_writer *writer, const struct unit *unit,
         start = end;
         writer->failed |= fatbin_read_entry(&unit->source, &end, &ignored) != NULL;
     }
-    struct blob blob;
+    AUTO(blob) blob;
     writer->failed |= source_load(&unit->source, start, end - start, &blob) != READ_OK;
     uint8_t *entry = bare ? NULL : extend(writer, blob.data.size);
     if (entry)
         memcpy(entry, blob.data.bytes, blob.data.size);
     else
         fatbin_add(writer, image, blob.data, cursor_over(NULL, 0));
-    blob_deinit(&blob);
 }

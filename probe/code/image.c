@@ -4,7 +4,6 @@
 #include "probe/code/ptx.h"
 
 #include <lz4.h>
-#include <stdlib.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for ZSTD_decompressBound */
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -62,11 +61,10 @@ enum read_result image_unpack(const struct source *source, const struct image *i
         return READ_OPAQUE;
     if (image->packing == PACKING_NONE)
         return source_load(source, image->offset, image->size, ret);
-    struct blob packed;
+    AUTO(blob) packed;
     enum read_result result = source_load(source, image->offset, image->size, &packed);
     if (result == READ_OK)
         result = decompress(image, packed.data, ret);
-    blob_deinit(&packed);
     return result;
 }
 
@@ -112,13 +110,12 @@ enum read_result image_inspect(const struct source *source, struct image *image)
         return READ_DAMAGED;
     if (!is_readable(image))
         return READ_OPAQUE;
-    struct blob blob;
+    AUTO(blob) blob;
     enum read_result result = image_unpack(source, image, &blob);
     if (result == READ_DAMAGED)
         image->damage = "its compressed data does not unpack";
     else if (result == READ_OK)
         result = (image->kind == IMAGE_CUBIN ? inspect_cubin : inspect_ptx)(blob.data, image);
-    blob_deinit(&blob);
     return result;
 }
 
@@ -127,13 +124,12 @@ enum read_result image_each_kernel(const struct source *source, const struct ima
 {
     if (!is_readable(image))
         return READ_OPAQUE;
-    struct blob blob;
+    AUTO(blob) blob;
     enum read_result result = image_unpack(source, image, &blob);
     if (result == READ_OK && image->kind == IMAGE_CUBIN)
         result = cubin_each_kernel(blob.data, visit, context);
     else if (result == READ_OK)
         ptx_each_kernel(blob.data, visit, context);
-    blob_deinit(&blob);
     return result;
 }
 

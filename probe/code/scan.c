@@ -50,12 +50,11 @@ static enum read_result walk_containers(struct unit_scan *scan, const struct sou
             offset += padding;
             continue;
         }
-        struct unit unit;
+        AUTO(unit) unit;
         enum read_result result = unit_init(&rest, &unit);
         const char *damage = unit.damage;
         if (result != READ_FAILED)
             visit_unit(scan, &unit);
-        unit_deinit(&unit);
         if (result == READ_FAILED || size > rest.size) {
             *scan->why = damage;
             return result;
@@ -89,14 +88,13 @@ static enum read_result scan_device_file(struct unit_scan *scan, const struct so
         return READ_OK;
     if (fatbin_size(file))
         return walk_containers(scan, file);
-    struct unit unit;
+    AUTO(unit) unit;
     enum read_result result = unit_init(file, &unit);
     /* PTX has no size field, so only reading its text shows whether it is cut off. */
     if (result == READ_OK && unit.form == UNIT_PTX && image_inspect(file, unit.images) != READ_OK)
         unit.damage = unit.images->damage;
     if (result != READ_FAILED)
         visit_unit(scan, &unit);
-    unit_deinit(&unit);
     return result == READ_FAILED ? result : READ_OK;
 }
 

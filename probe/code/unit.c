@@ -6,8 +6,6 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/ptx.h"
 
-#include <stdlib.h>
-
 /* PTX's .version must come within this many bytes. Licence banners may precede it. */
 #define PTX_HEAD_SIZE 65536
 
@@ -55,11 +53,10 @@ static enum read_result read_cubin(struct unit *unit)
         return not_device_code(unit, "it is a host ELF file, not device code");
     unit->form = UNIT_CUBIN;
     struct image image = {.kind = IMAGE_CUBIN, .size = unit->source.size};
-    struct blob blob;
+    AUTO(blob) blob;
     enum read_result result = image_unpack(&unit->source, &image, &blob);
     if (result == READ_OK)
         result = cubin_describe(blob.data, &image);
-    blob_deinit(&blob);
     if (result == READ_FAILED)
         return result;
     if (result == READ_OPAQUE)
@@ -104,7 +101,7 @@ static const char *describe_foreign(struct cursor head)
 static enum read_result read_text(struct unit *unit)
 {
     uint64_t size = unit->source.size;
-    struct blob head;
+    AUTO(blob) head;
     struct ptx_header header;
     enum read_result result =
         source_load(&unit->source, 0, size < PTX_HEAD_SIZE ? size : PTX_HEAD_SIZE, &head);
@@ -116,7 +113,6 @@ static enum read_result read_text(struct unit *unit)
     } else if (result == READ_OK) {
         result = not_device_code(unit, describe_foreign(head.data));
     }
-    blob_deinit(&head);
     return result;
 }
 

@@ -1,9 +1,6 @@
 #include "probe/machine/driver.h"
 
-#include "base/files.h"
 #include "probe/machine/settings.h"
-
-#include <stdlib.h>
 
 /* These names and branches come from the contents of NVIDIA's driver packages. */
 static const struct {
@@ -35,7 +32,7 @@ static bool copy_release(const char *text, char *to, size_t size)
 
 static void read_module(struct driver *driver)
 {
-    char *text = file_read(module_folder(), "version", NULL);
+    AUTO_FREE char *text = file_read(module_folder(), "version", NULL);
     if (text)
         text[strcspn(text, "\n")] = 0;
     /* The open and the proprietary module put different words before the number. */
@@ -43,7 +40,6 @@ static void read_module(struct driver *driver)
         if (copy_release(++at, driver->kernel_module, sizeof driver->kernel_module))
             break;
     }
-    free(text);
 }
 
 enum driver_kind driver_kind_of_path(const char *path)
@@ -57,12 +53,11 @@ enum driver_kind driver_kind_of_path(const char *path)
 /* Follow links, because people link libcuda.so.1 to the stub to make a build succeed. */
 static enum driver_kind classify(const char *path, char *release, size_t size)
 {
-    char *real = realpath(path, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
     enum driver_kind kind = driver_kind_of_path(real ? real : path);
     const char *suffix = real ? strstr(path_name(real), ".so.") : NULL;
     if (suffix)
         copy_release(suffix + strlen(".so."), release, size);
-    free(real);
     return kind;
 }
 
@@ -82,14 +77,11 @@ static bool has_part(const struct driver *driver, const char *name)
 {
     /* A part that ends in ".so" has no soname link; its file name ends in the driver's release. */
     bool versioned = string_ends(name, ".so");
-    char *file =
+    AUTO_FREE char *file =
         string_printf("%s%s%s", name, versioned ? "." : "", versioned ? driver->release : "");
-    struct library found = {0};
+    AUTO(library) found = {0};
     const char *rpath_files[] = {driver->library.path, NULL};
-    bool present = !file || library_find(file, rpath_files, &found);
-    library_deinit(&found);
-    free(file);
-    return present;
+    return !file || library_find(file, rpath_files, &found);
 }
 
 static void find_parts(struct driver *driver)
@@ -167,15 +159,13 @@ struct model_walk {
 static bool read_model(void *context, const char *bus)
 {
     const struct model_walk *walk = context;
-    char *name = string_printf("%s/information", bus);
-    char *text = name ? file_read(walk->folder, name, NULL) : NULL;
+    AUTO_FREE char *name = string_printf("%s/information", bus);
+    AUTO_FREE char *text = name ? file_read(walk->folder, name, NULL) : NULL;
     if (text && string_starts(text, "Model:")) {
         text[strcspn(text, "\n")] = 0;
         const char *model = text + strlen("Model:");
         walk->visit(walk->context, model + strspn(model, " \t"));
     }
-    free(text);
-    free(name);
     return true;
 }
 

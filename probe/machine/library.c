@@ -6,7 +6,6 @@
 
 #include <fnmatch.h>
 #include <link.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -66,12 +65,10 @@ bool library_copy(const struct library *library, struct library *ret)
 
 unsigned library_version(const char *path)
 {
-    char *real = realpath(path, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
     const char *name = path_name(real && strstr(path_name(real), ".so.") ? real : path);
     struct cursor c = cursor_of_string(name);
-    unsigned version = cursor_find(&c, ".so.") ? version_read(&c) : 0;
-    free(real);
-    return version;
+    return cursor_find(&c, ".so.") ? version_read(&c) : 0;
 }
 
 bool library_same_file(const char *left, const char *right)
@@ -83,10 +80,8 @@ bool library_same_file(const char *left, const char *right)
 
 bool library_is_needed_by(const char *name, const char *path)
 {
-    char *found = elf_dynamic_string(path, DT_NEEDED, name);
-    bool needed = found != NULL;
-    free(found);
-    return needed;
+    AUTO_FREE char *found = elf_dynamic_string(path, DT_NEEDED, name);
+    return found != NULL;
 }
 
 /* The loader skips libraries that were built for another CPU. */
@@ -107,11 +102,10 @@ static bool visit_path(void *context, const char *path)
     if (walk->ended || fnmatch(walk->pattern, path_name(path), 0) != 0 || !is_for_this_cpu(path))
         return !walk->ended;
     struct library library = walk->next;
-    char *folder = path_folder(path);
+    AUTO_FREE char *folder = path_folder(path);
     library.path = (char *)path;
     library.entry = library.entry ? library.entry : folder;
     walk->ended = library.entry && !walk->visit(walk->context, &library);
-    free(folder);
     return !walk->ended;
 }
 
@@ -120,10 +114,9 @@ static bool visit_name(void *context, const char *name)
     struct library_walk *walk = context;
     if (fnmatch(walk->pattern, name, 0) != 0)
         return true;
-    char *path = string_printf("%s/%s", walk->folder, name);
+    AUTO_FREE char *path = string_printf("%s/%s", walk->folder, name);
     if (path)
         visit_path(walk, path);
-    free(path);
     return !walk->ended;
 }
 
@@ -143,10 +136,8 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
     skip = string_starts(entry, "${ORIGIN}") ? strlen("${ORIGIN}") : skip;
     if (!skip || !rpath_owner)
         return strdup(*entry ? entry : ".");
-    char *origin = path_folder(rpath_owner);
-    char *folder = origin ? string_printf("%s%s", origin, entry + skip) : NULL;
-    free(origin);
-    return folder;
+    AUTO_FREE char *origin = path_folder(rpath_owner);
+    return origin ? string_printf("%s%s", origin, entry + skip) : NULL;
 }
 
 static void walk_list(struct library_walk *walk, enum search_step step, const char *list,
@@ -156,12 +147,11 @@ static void walk_list(struct library_walk *walk, enum search_step step, const ch
     const char *separators = step == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
         walk->next = (struct library){NULL, step, entry, (char *)rpath_owner};
-        char *place = expand_origin(entry, rpath_owner);
+        AUTO_FREE char *place = expand_origin(entry, rpath_owner);
         if (place && step == SEARCH_PRELOAD)
             visit_path(walk, place);
         else if (place)
             walk_folder(walk, place);
-        free(place);
     }
     walk->next = (struct library){0};
     free(copy);
@@ -171,14 +161,13 @@ static void walk_rpaths(struct library_walk *walk, enum search_step step,
                         rpath_file_list rpath_files)
 {
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
-        char *list = elf_dynamic_string(*rpath_files, DT_RUNPATH, NULL);
+        AUTO_FREE char *list = elf_dynamic_string(*rpath_files, DT_RUNPATH, NULL);
         /* A RUNPATH switches the same file's RPATH off. */
         if (step == SEARCH_RPATH && !list)
             walk_list(walk, step, list = elf_dynamic_string(*rpath_files, DT_RPATH, NULL),
                       *rpath_files);
         else if (step == SEARCH_RUNPATH)
             walk_list(walk, step, list, *rpath_files);
-        free(list);
     }
 }
 
@@ -207,10 +196,9 @@ void library_cache_each(struct cursor cache, name_visitor *visit, void *context)
 static void walk_cache(struct library_walk *walk)
 {
     size_t size = 0;
-    char *bytes = file_read("/etc", "ld.so.cache", &size);
+    AUTO_FREE char *bytes = file_read("/etc", "ld.so.cache", &size);
     walk->next = (struct library){.step = SEARCH_CACHE};
     library_cache_each(cursor_over(bytes, bytes ? size : 0), visit_path, walk);
-    free(bytes);
 }
 
 struct wildcard_step {
@@ -223,10 +211,10 @@ static void walk_wildcards(struct library_walk *walk, const char *parent, const 
 static bool expand_name(void *context, const char *name)
 {
     const struct wildcard_step *e = context;
-    char *folder = fnmatch(e->wildcard, name, 0) ? NULL : string_printf("%s/%s", e->parent, name);
+    AUTO_FREE char *folder =
+        fnmatch(e->wildcard, name, 0) ? NULL : string_printf("%s/%s", e->parent, name);
     if (folder)
         walk_wildcards(e->walk, folder, e->rest);
-    free(folder);
     return !e->walk->ended;
 }
 
@@ -310,10 +298,9 @@ bool library_trace(const char *path, rpath_file_list rpath_files, struct library
 {
     *ret = (struct library){0};
     library_each(path_name(path), rpath_files, keep_same, &(struct library_match){path, ret});
-    char *folder = ret->path ? NULL : path_folder(path);
+    AUTO_FREE char *folder = ret->path ? NULL : path_folder(path);
     if (folder)
         library_copy(&(struct library){(char *)path, SEARCH_ELSEWHERE, folder, NULL}, ret);
-    free(folder);
     return ret->path != NULL;
 }
 
@@ -343,10 +330,9 @@ void library_versions_init(const char *name, rpath_file_list rpath_files,
                            struct library_versions *ret)
 {
     *ret = (struct library_versions){0};
-    char *pattern = string_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
+    AUTO_FREE char *pattern = string_printf("%.*s.so.[0-9]*", (int)strcspn(name, "."), name);
     if (pattern)
         library_each(pattern, rpath_files, keep_version, ret);
-    free(pattern);
 }
 
 void library_versions_deinit(struct library_versions *versions)

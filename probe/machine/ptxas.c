@@ -6,8 +6,6 @@
 #include "probe/code/cubin.h"
 #include "probe/machine/settings.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,13 +47,12 @@ static char *run(char *const arguments[], struct cursor input, struct blob *outp
 {
     struct cursor nothing = cursor_over(NULL, 0);
     int fds[] = {memory_file(nothing), memory_file(input), memory_file(nothing)};
-    struct blob log = {0};
+    AUTO(blob) log = {0};
     char *messages = NULL;
     if (fds[0] >= 0 && fds[1] >= 0 && fds[2] >= 0 &&
         spawn_and_wait(arguments, fds[0], fds[1], fds[2]) && read_back(fds[0], &log) &&
         (!output_ret || read_back(fds[2], output_ret)))
         messages = strndup((const char *)log.data.bytes, log.data.size);
-    blob_deinit(&log);
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
         if (fds[i] >= 0)
             close(fds[i]);
@@ -100,10 +97,8 @@ static bool supports_arch(char *path, unsigned arch)
 {
     char name[24];
     snprintf(name, sizeof name, "'sm_%u'", arch);
-    char *help = run_with_option(path, "--help");
-    bool known = help && strstr(help, name);
-    free(help);
-    return known;
+    AUTO_FREE char *help = run_with_option(path, "--help");
+    return help && strstr(help, name);
 }
 
 /* Replaces `best` if the ptxas at `path` is newer and usable. Takes ownership of `path`. */

@@ -95,9 +95,8 @@ static bool parse_switch(const char *word, bool *ret)
 
 static bool parse_path(const char *path, char **ret)
 {
-    char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
     *ret = here ? string_printf("%s/%s", here, path) : strdup(path);
-    free(here);
     return true;
 }
 

@@ -30,12 +30,11 @@ static bool try_record(void *context, const char *name)
 {
     struct record_search *search = context;
     bool likely = strcasestr(name, search->hints[0]) || strcasestr(name, search->hints[1]);
-    char *text =
+    AUTO_FREE char *text =
         likely == search->likely ? package_db_read_list(search->db, search->folder, name) : NULL;
     if (text && strstr(text, search->path) &&
         !package_db_each_path(search->db, text, differs, search))
         search->found = strdup(name);
-    free(text);
     return !search->found;
 }
 
@@ -70,10 +69,10 @@ static char *search_records(void *context, const struct package_db *db, const ch
  */
 static bool describe_distribution(const char *folder, struct package *package)
 {
-    char *metadata = file_read(folder, "METADATA", NULL);
-    char *wheel = file_read(folder, "WHEEL", NULL);
-    char *origin = file_read(folder, "direct_url.json", NULL);
-    char *installer = file_read(folder, "INSTALLER", NULL);
+    AUTO_FREE char *metadata = file_read(folder, "METADATA", NULL);
+    AUTO_FREE char *wheel = file_read(folder, "WHEEL", NULL);
+    AUTO_FREE char *origin = file_read(folder, "direct_url.json", NULL);
+    AUTO_FREE char *installer = file_read(folder, "INSTALLER", NULL);
     struct package from_metadata;
     if (metadata && package_of_metadata(".dist-info/METADATA", metadata, &from_metadata))
         *package = from_metadata;
@@ -83,12 +82,7 @@ static bool describe_distribution(const char *folder, struct package *package)
     package->built_locally = origin && (strstr(origin, "\"dir_info\"") || strstr(origin, "\"vcs_"));
     if (installer && string_starts(installer, "uv"))
         package->manager = MANAGER_UV;
-    bool by_pip = installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
-    free(metadata);
-    free(wheel);
-    free(origin);
-    free(installer);
-    return by_pip;
+    return installer && (string_starts(installer, "pip") || package->manager == MANAGER_UV);
 }
 
 static bool find_python(struct rooted_path file, struct package *ret, bool *certain_ret)
@@ -98,31 +92,25 @@ static bool find_python(struct rooted_path file, struct package *ret, bool *cert
     /* `setup.py install` makes a folder that is named after the package. */
     if (string_ends(root, ".egg") && package_of_name(root, ret))
         return ret->built_locally = *certain_ret = true;
-    char *record = file.finder.find(file.finder.context, db, root, file.path);
-    char *folder = record ? string_printf("%s/%s", root, record) : NULL;
+    AUTO_FREE char *record = file.finder.find(file.finder.context, db, root, file.path);
+    AUTO_FREE char *folder = record ? string_printf("%s/%s", root, record) : NULL;
     bool found = folder && package_db_describe(db, record, NULL, ret);
     if (found)
         *certain_ret = describe_distribution(folder, ret);
     /* PyPI allows no "+cu128" in a version, but torch/version.py still has the tag. */
-    char *version_py =
+    AUTO_FREE char *version_py =
         found && package_is(ret, "torch") ? file_read(root, "torch/version.py", NULL) : NULL;
     if (version_py && !ret->cuda)
         ret->cuda = package_cuda_of_version(version_py);
-    free(version_py);
-    free(folder);
-    free(record);
     return found;
 }
 
 static bool find_in_db(size_t index, struct rooted_path file, struct package *ret)
 {
     const struct package_db *db = &package_dbs[index];
-    char *record = file.finder.find(file.finder.context, db, file.root, file.path);
-    char *details = record ? package_db_read_details(db, file.root, record) : NULL;
-    bool found = record && package_db_describe(db, record, details, ret);
-    free(details);
-    free(record);
-    return found;
+    AUTO_FREE char *record = file.finder.find(file.finder.context, db, file.root, file.path);
+    AUTO_FREE char *details = record ? package_db_read_details(db, file.root, record) : NULL;
+    return record && package_db_describe(db, record, details, ret);
 }
 
 static bool find_not_python(struct rooted_path file, struct package *ret)
@@ -161,23 +149,18 @@ static bool find_upwards(const char *path, struct record_finder finder, struct p
  */
 static char *resolve_folder(const char *path)
 {
-    char *folder = path_folder(path);
-    char *real = folder ? realpath(folder, NULL) : NULL;
-    char *resolved = real ? string_printf("%s/%s", real[1] ? real : "", path_name(path)) : NULL;
-    free(real);
-    free(folder);
-    return resolved;
+    AUTO_FREE char *folder = path_folder(path);
+    AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+    return real ? string_printf("%s/%s", real[1] ? real : "", path_name(path)) : NULL;
 }
 
 bool package_of_file_by(const char *path, struct record_finder finder, struct package *ret)
 {
-    char *near = resolve_folder(path);
-    char *real = realpath(path, NULL);
+    AUTO_FREE char *near = resolve_folder(path);
+    AUTO_FREE char *real = realpath(path, NULL);
     bool found = near && *path_name(near) && find_upwards(near, finder, ret);
     if (!found && near && real && real[1] && strcmp(near, real) != 0)
         found = find_upwards(real, finder, ret);
-    free(near);
-    free(real);
     return found;
 }
 

@@ -13,10 +13,9 @@ const struct package_db package_dbs[PACKAGE_DB_COUNT] = {
 
 char *package_db_read_list(const struct package_db *db, const char *folder, const char *name)
 {
-    char *list = string_ends(name, db->suffix) ? string_printf("%s%s", name, db->file_list) : NULL;
-    char *text = list ? file_read(folder, list, NULL) : NULL;
-    free(list);
-    return text;
+    AUTO_FREE char *list =
+        string_ends(name, db->suffix) ? string_printf("%s%s", name, db->file_list) : NULL;
+    return list ? file_read(folder, list, NULL) : NULL;
 }
 
 bool package_db_each_path(const struct package_db *db, const char *text,
@@ -40,11 +39,9 @@ char *package_db_read_details(const struct package_db *db, const char *root, con
 {
     if (db->manager == MANAGER_DPKG)
         return file_read(root, DPKG_STATUS, NULL);
-    char *path =
+    AUTO_FREE char *path =
         db->manager == MANAGER_PACMAN ? string_printf("%s%s/desc", db->folder, name) : NULL;
-    char *text = path ? file_read(root, path, NULL) : NULL;
-    free(path);
-    return text;
+    return path ? file_read(root, path, NULL) : NULL;
 }
 
 /* `name` has the form "libk.list" or "libk:amd64.list". */
@@ -53,12 +50,11 @@ static void describe_dpkg(const char *name, const char *status, struct package *
     *ret = (struct package){.manager = MANAGER_DPKG};
     size_t length = strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list");
     string_copy(ret->name, sizeof ret->name, name, length);
-    char *start = string_printf("\nPackage: %s\n", ret->name);
+    AUTO_FREE char *start = string_printf("\nPackage: %s\n", ret->name);
     if (status && start) {
         const char *entry = string_starts(status, start + 1) ? status : strstr(status, start);
         string_copy_field(ret->version, sizeof ret->version, entry, "\nVersion: ");
     }
-    free(start);
 }
 
 bool package_db_describe(const struct package_db *db, const char *name, const char *details,

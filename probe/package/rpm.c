@@ -204,7 +204,7 @@ static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth
         LEAF = 13,
         DEPTH_LIMIT = 8,
     };
-    struct blob page;
+    AUTO(blob) page;
     bool found = false;
     if (load_page(query, number - 1, &page) && depth < DEPTH_LIMIT) {
         struct cursor c = page.data;
@@ -221,7 +221,6 @@ static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth
                                  : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
         }
     }
-    blob_deinit(&page);
     return found;
 }
 
@@ -296,11 +295,10 @@ static bool ndb_find(struct rpm_query *query, struct cursor start)
         cursor_u32(&slot); /* package number */
         uint64_t offset = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
         uint64_t size = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
-        struct blob blob = {0};
+        AUTO(blob) blob = {0};
         if (offset && may_read_header(query, size) &&
             source_load(&query->file, offset + BLOCK_SIZE, size - BLOCK_SIZE, &blob) == READ_OK)
             found = try_header(query, blob.data);
-        blob_deinit(&blob);
     }
     return found;
 }
@@ -333,9 +331,8 @@ bool rpm_find(const char *root, const char *path, struct package *ret)
     };
     struct rpm_query query = {.path = path, .ret = ret};
     for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
-        char *name = string_printf("%s/%s", root, databases[i]);
+        AUTO_FREE char *name = string_printf("%s/%s", root, databases[i]);
         bool opened = name && source_open(name, &query.file);
-        free(name);
         if (opened) {
             bool found = find_in_file(&query);
             close(query.file.fd);

@@ -7,8 +7,7 @@ static void add_entry(struct ci_report *report, const struct check_row *row)
     const struct diagnosis *diagnosis = &row->diagnosis;
     const char *cause = cause_name(diagnosis->cause), *verdict = verdict_name(row->verdict.kind);
     struct ci_entry *entry = ci_report_add(report, check_row_level(row), cause ? cause : verdict);
-    text_add_safe(&entry->subject, row->file->path);
-    text_add(&entry->subject, " on ");
+    text_printf_safe(&entry->subject, "%s on ", row->file->path);
     describe_device(&entry->subject, row->device);
     if (entry->level == LEVEL_PASS)
         return;

@@ -15,7 +15,7 @@ static void put_row(struct text *out, const struct check_row *row)
 {
     const struct file_verdict *verdict = &row->verdict;
     const struct diagnosis *diagnosis = &row->diagnosis;
-    struct text value = {0};
+    AUTO(text) value = {0};
     json_open(out, NULL, '{');
     json_put_string(out, "file", row->file->path);
     json_put_package(out, row->file->package);
@@ -45,15 +45,13 @@ static void put_row(struct text *out, const struct check_row *row)
         json_close(out, ']');
     }
     json_close(out, '}');
-    text_deinit(&value);
 }
 
 void check_json(struct text *out, const struct check *check)
 {
     static const char *const answers[] = {
         [CHECK_RUNS] = "yes", [CHECK_FAILS] = "no", [CHECK_CANNOT_TELL] = "unknown"};
-    json_open(out, NULL, '{');
-    json_put_number(out, "schema", JSON_SCHEMA);
+    json_begin_document(out);
     json_put_string(out, "runs", answers[check->answer]);
     json_open(out, "results", '[');
     for (size_t i = 0; i < check->row_count; i++) {
@@ -61,6 +59,5 @@ void check_json(struct text *out, const struct check *check)
             put_row(out, &check->rows[i]);
     }
     json_close(out, ']');
-    json_close(out, '}');
-    text_add(out, "\n");
+    json_end_document(out);
 }

@@ -62,7 +62,6 @@ void check_row_remark(struct text *out, const struct check_row *row)
         add_verdict(out, row);
     if (!row->missing)
         return;
-    text_add(out, row->diagnosis.missing ? "it" : "; it also");
-    text_add(out, " cannot start without ");
-    text_add_safe(out, row->missing);
+    text_printf_safe(out, "%s cannot start without %s", row->diagnosis.missing ? "it" : "; it also",
+                     row->missing);
 }

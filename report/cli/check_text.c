@@ -137,8 +137,7 @@ static void add_diagnosis(struct check_page *page, const struct file_group *grou
             others++ >= OTHERS_SHOWN)
             continue;
         begin_row(out, others == 1 ? "also" : "");
-        text_add_safe(out, row->file->path);
-        text_printf(out, " (%s)\n", cell_of(row));
+        text_printf_safe(out, "%s (%s)\n", row->file->path, cell_of(row));
     }
     if (others > OTHERS_SHOWN)
         text_printf(out, "  %-8s and %zu more files\n", "", others - OTHERS_SHOWN);
@@ -173,7 +172,8 @@ static void add_cell(struct check_page *page, const struct check_row *row, bool 
 static void add_list_row(struct check_page *page, const struct file_group *group)
 {
     const struct check_row *row = worst_row(group, 0);
-    struct text *out = page->out, remark = {0};
+    struct text *out = page->out;
+    AUTO(text) remark = {0};
     add_cell(page, row, false);
     text_add(out, text_string(&group->label));
     if (row->diagnosis.cause != CAUSE_NONE)
@@ -181,7 +181,6 @@ static void add_list_row(struct check_page *page, const struct file_group *group
     else if (group->count == 1 || row->verdict.kind != VERDICT_SPECIALISED)
         check_row_remark(&remark, row);
     text_printf(out, "%s%s\n", remark.length ? ": " : "", text_string(&remark));
-    text_deinit(&remark);
     if (row->verdict.kind == VERDICT_SPECIALISED &&
         (page->style.by_file || row->file->origin == INPUT_NAMED))
         add_kernels(out, "without", &row->verdict, SPECIALISED_SHOWN);
@@ -189,19 +188,16 @@ static void add_list_row(struct check_page *page, const struct file_group *group
 
 static void add_table(struct check_page *page)
 {
-    struct text *out = page->out, name = {0};
+    struct text *out = page->out;
     int width = (int)strlen("package or file");
     for (const struct file_group *group = page->groups; group; group = group->hh.next) {
         if (group->label.length <= WIDEST_LABEL && (int)group->label.length > width)
             width = (int)group->label.length;
     }
     text_printf(out, "%-*s  ", width, "package or file");
-    for (size_t i = 0; i < page->devices; i++) {
-        text_clear(&name);
-        text_printf(&name, "sm_%u", page->check->devices[i].arch);
-        text_printf(out, "%-*s", i + 1 < page->devices ? CELL_WIDTH : 0, text_string(&name));
-    }
-    text_deinit(&name);
+    for (size_t i = 0; i < page->devices; i++)
+        text_printf(out, "sm_%-*u", i + 1 < page->devices ? CELL_WIDTH - (int)strlen("sm_") : 0,
+                    page->check->devices[i].arch);
     text_add(out, "\n");
     for (const struct file_group *group = page->groups; group; group = group->hh.next) {
         bool own_line = group->label.length > WIDEST_LABEL;
@@ -223,9 +219,8 @@ static void add_notes(struct check_page *page, const struct check_row *file)
             continue;
         if (!told++) {
             first = row;
-            text_add(page->out, row->warning_reason ? "warning: " : "unknown: ");
-            text_add_safe(page->out, row->file->path);
-            text_add(page->out, " may not run on");
+            text_printf_safe(page->out, "%s%s may not run on",
+                             row->warning_reason ? "warning: " : "unknown: ", row->file->path);
         }
         text_printf(page->out, " sm_%u", row->device->arch);
     }
@@ -254,10 +249,8 @@ static void add_answer(struct check_page *page, size_t device)
     const struct device *gpu = &check->devices[device];
     text_add(out, failing ? "will not run on " : unknown ? "cannot tell for " : "runs on ");
     describe_device(out, gpu);
-    if (gpu->driver) {
-        text_add(out, " with a driver for CUDA ");
-        describe_version(out, gpu->driver);
-    }
+    if (gpu->driver)
+        text_printf(out, " with a driver for CUDA %s", version_label(gpu->driver).text);
     text_printf(out, ": %zu of %zu %s", files - failing - unknown - warnings, files,
                 files == 1 ? "file passes" : "files pass");
     if (failing)

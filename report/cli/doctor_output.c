@@ -13,8 +13,7 @@ static void add_why_no_gpu(struct text *out, const struct checkup *checkup)
     const struct cuda_error *error = error_of_code(machine->init_code, false);
     text_add(out, "none");
     if (*machine->load_error) {
-        text_add(out, ": libcuda does not load: ");
-        text_add_safe(out, machine->load_error);
+        text_printf_safe(out, ": libcuda does not load: %s", machine->load_error);
     } else if (machine->init_code) {
         text_printf(out, ": cuInit returned %d", machine->init_code);
     }
@@ -25,8 +24,7 @@ static void add_why_no_gpu(struct text *out, const struct checkup *checkup)
     text_add(out, "\n");
     for (size_t i = 0; i < checkup->model_count; i++) {
         begin_row(out, "");
-        text_add_safe(out, checkup->models[i]);
-        text_add(out, ", according to the kernel module\n");
+        text_printf_safe(out, "%s, according to the kernel module\n", checkup->models[i]);
     }
 }
 
@@ -38,11 +36,9 @@ static void add_gpus(struct text *out, const struct checkup *checkup)
         begin_row(out, "visible");
         add_why_no_gpu(out, checkup);
     }
-    for (size_t i = 0; i < machine->device_count; i++) {
-        text_printf(out, "  GPU %-4d ", machine->devices[i].index);
-        text_add_safe(out, machine->devices[i].name);
-        text_printf(out, ", sm_%u\n", machine->devices[i].arch);
-    }
+    for (size_t i = 0; i < machine->device_count; i++)
+        text_printf_safe(out, "  GPU %-4d %s, sm_%u\n", machine->devices[i].index,
+                         machine->devices[i].name, machine->devices[i].arch);
 }
 
 static void add_driver(struct text *out, const struct driver *driver)
@@ -50,9 +46,7 @@ static void add_driver(struct text *out, const struct driver *driver)
     text_add(out, "Driver\n");
     if (driver->cuda) {
         begin_row(out, "supports");
-        text_add(out, "CUDA ");
-        describe_version(out, driver->cuda);
-        text_add(out, "\n");
+        text_printf(out, "CUDA %s\n", version_label(driver->cuda).text);
     }
     if (!driver->library.path) {
         begin_row(out, "libcuda");
@@ -65,10 +59,7 @@ static void add_runtime(struct text *out, const struct checkup *checkup, size_t 
 {
     const struct runtime_facts *facts = &checkup->runtime_facts[index];
     unsigned driver = checkup->machine.driver.cuda;
-    struct text version = {0};
-    describe_runtime_version(&version, facts->version);
-    begin_row(out, text_string(&version));
-    text_deinit(&version);
+    begin_row(out, runtime_label(facts->version).text);
     describe_library(out, &checkup->runtimes.found[index]);
     if (facts->has_package) {
         text_add(out, ", from ");
@@ -96,12 +87,10 @@ static void add_variables(struct text *out, const struct checkup *checkup)
 static void add_shim(struct text *out, const struct checkup *checkup)
 {
     text_add(out, "Shim\n  ");
-    if (checkup->shim) {
-        text_add_safe(out, checkup->shim);
-        text_add(out, checkup->shim_error ? " does not load: " : " loads");
-    }
-    text_add_safe(out, checkup->shim_error ? checkup->shim_error : "");
-    text_add(out, "\n");
+    if (checkup->shim)
+        text_printf_safe(out, "%s%s", checkup->shim,
+                         checkup->shim_error ? " does not load: " : " loads");
+    text_printf_safe(out, "%s\n", checkup->shim_error ? checkup->shim_error : "");
 }
 
 void doctor_text(struct text *out, const struct checkup *checkup, const struct diagnosis *fault,
@@ -125,8 +114,7 @@ void doctor_text(struct text *out, const struct checkup *checkup, const struct d
 void doctor_json(struct text *out, const struct checkup *checkup, const struct diagnosis *fault)
 {
     const struct machine *machine = &checkup->machine;
-    json_open(out, NULL, '{');
-    json_put_number(out, "schema", JSON_SCHEMA);
+    json_begin_document(out);
     json_open(out, "gpus", '[');
     for (size_t i = 0; i < machine->device_count; i++)
         json_put_device_as(out, NULL, &machine->devices[i]);
@@ -151,6 +139,5 @@ void doctor_json(struct text *out, const struct checkup *checkup, const struct d
         json_put_diagnosis(out, fault);
         json_close(out, '}');
     }
-    json_close(out, '}');
-    text_add(out, "\n");
+    json_end_document(out);
 }

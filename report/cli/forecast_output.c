@@ -27,8 +27,7 @@ static void add_forecast(struct text *out, const struct check_row *row)
 {
     const struct forecast *forecast = row->forecast;
     text_add(out, "\nKIMG_POLICY=jit for ");
-    text_add_safe(out, row->file->path);
-    text_add(out, " on ");
+    text_printf_safe(out, "%s on ", row->file->path);
     describe_device(out, row->device);
     text_add(out, forecast->checked ? "\n  would save " : "\n  would save at most ");
     add_share(out, forecast->saved, forecast->kernels);
@@ -48,9 +47,9 @@ static void add_forecast(struct text *out, const struct check_row *row)
                     "(name one in KIMG_JIT_PTXAS)\n",
                     row->device->arch);
     } else if (forecast->ptxas_version && forecast->saved_if_allowed) {
-        text_add(out, "  ptxas ");
-        describe_version(out, forecast->ptxas_version);
-        text_add(out, " accepts their text; that does not show that they compute correctly\n");
+        text_printf(
+            out, "  ptxas %s accepts their text; that does not show that they compute correctly\n",
+            version_label(forecast->ptxas_version).text);
     }
 }
 
@@ -64,7 +63,7 @@ void forecasts_text(struct text *out, const struct check *check)
 
 void json_put_forecast(struct text *out, const struct forecast *forecast)
 {
-    struct text reason = {0};
+    AUTO(text) reason = {0};
     json_open(out, "rescue", '{');
     json_put_number(out, "kernels", (long long)forecast->kernels);
     json_put_number(out, "saved", (long long)forecast->saved);
@@ -80,5 +79,4 @@ void json_put_forecast(struct text *out, const struct forecast *forecast)
     }
     json_close(out, ']');
     json_close(out, '}');
-    text_deinit(&reason);
 }

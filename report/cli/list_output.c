@@ -16,8 +16,7 @@ static void add_targets(struct text *out, const struct target_counts *counts, bo
 {
     sort(counts);
     for (size_t i = 0; i < counts->count; i++) {
-        text_add(out, i ? " " : "");
-        describe_target(out, &counts->targets[i].target);
+        text_printf(out, "%s%s", i ? " " : "", target_label(&counts->targets[i].target).text);
         if (counted)
             text_printf(out, "=%zu", counts->targets[i].count);
     }
@@ -28,8 +27,8 @@ static void add_section(struct text *out, const struct listed_section *section)
     text_printf(out, "  %zu %s", section->units, section->units == 1 ? "unit" : "units");
     text_add(out, section->in_frames ? " in zstd frames" : "");
     text_add(out, *section->name ? " in " : "");
-    text_add_safe(out, section->name);
-    text_add(out, section->already_linked ? ", already linked: " : ": ");
+    text_printf_safe(out, "%s%s", section->name,
+                     section->already_linked ? ", already linked: " : ": ");
     add_targets(out, &section->images, section->units > 1);
     text_add(out, "\n");
 }
@@ -45,18 +44,15 @@ static void add_file(struct text *out, const struct input_file *file)
     text_add(out, file->error ? " (damaged: the list is not whole)\n" : "\n");
     for (size_t i = 0; i < listing->section_count; i++)
         add_section(out, &listing->sections[i]);
-    struct text name = {0};
+    AUTO(text) name = {0};
     for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
         text_clear(&name);
         kernel_name(&name, kernel->symbol);
-        text_add(out, "    ");
-        text_add_safe(out, text_string(&name));
-        text_add(out, "  [");
+        text_printf_safe(out, "    %s  [", text_string(&name));
         add_targets(out, &kernel->images, false);
         text_add(out, "]\n");
     }
     out->failed |= name.failed;
-    text_deinit(&name);
     if (listing->unreadable_images)
         text_printf(out, "    and any kernels of %zu images whose contents cannot be read\n",
                     listing->unreadable_images);
@@ -64,20 +60,16 @@ static void add_file(struct text *out, const struct input_file *file)
 
 static void put_targets(struct text *out, const struct target_counts *counts, bool counted)
 {
-    struct text target = {0};
     sort(counts);
     json_open(out, "images", counted ? '{' : '[');
     for (size_t i = 0; i < counts->count; i++) {
-        text_clear(&target);
-        describe_target(&target, &counts->targets[i].target);
+        struct label target = target_label(&counts->targets[i].target);
         if (counted)
-            json_put_number(out, text_string(&target), (long long)counts->targets[i].count);
+            json_put_number(out, target.text, (long long)counts->targets[i].count);
         else
-            json_put_text(out, NULL, &target);
+            json_put_string(out, NULL, target.text);
     }
     json_close(out, counted ? '}' : ']');
-    out->failed |= target.failed;
-    text_deinit(&target);
 }
 
 static void put_sections(struct text *out, const struct listing *listing)
@@ -98,7 +90,7 @@ static void put_sections(struct text *out, const struct listing *listing)
 
 static void put_kernels(struct text *out, const struct listing *listing)
 {
-    struct text name = {0};
+    AUTO(text) name = {0};
     json_open(out, "kernels", '[');
     for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
         json_open(out, NULL, '{');
@@ -110,7 +102,6 @@ static void put_kernels(struct text *out, const struct listing *listing)
     }
     json_close(out, ']');
     json_put_number(out, "unreadable_images", (long long)listing->unreadable_images);
-    text_deinit(&name);
 }
 
 static void put_file(struct text *out, const struct input_file *file, bool with_kernels)
@@ -138,12 +129,12 @@ void list_text(struct text *out, const struct input_file *files)
 
 void list_json(struct text *out, const struct input_file *files, bool with_kernels)
 {
-    json_open(out, NULL, '{');
-    json_put_number(out, "schema", JSON_SCHEMA);
+    json_begin_document(out);
     json_open(out, "files", '[');
     for (const struct input_file *file = files; file; file = file->next) {
         if (file->result || file->error)
             put_file(out, file, with_kernels);
     }
-    text_add(out, "]}\n");
+    json_close(out, ']');
+    json_end_document(out);
 }

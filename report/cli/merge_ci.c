@@ -24,7 +24,7 @@ static void add_ranks(struct text *out, const char *label, json_t *set)
     size_t count = json_object_size(set);
     if (!count)
         return;
-    long long *ranks = merge_sorted_ranks(set);
+    AUTO_FREE long long *ranks = merge_sorted_ranks(set);
     begin_row(out, label);
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count && ranks[last + 1] - 1 == ranks[last];)
@@ -34,7 +34,6 @@ static void add_ranks(struct text *out, const char *label, json_t *set)
             text_printf(out, "-%lld", ranks[last]);
     }
     text_add(out, "\n");
-    free(ranks);
 }
 
 static void add_hosts_and_ranks(struct text *out, const struct merge_entry *entry)
@@ -92,8 +91,8 @@ static void add_evidence(struct text *out, const json_t *line)
     if (report_string(line, "error", "call")) {
         const json_t *code = json_object_get(json_object_get(line, "error"), "code");
         begin_row(out, "call");
-        text_add_safe(out, report_string(line, "error", "call"));
-        text_printf(out, " returned %lld\n", (long long)json_integer_value(code));
+        text_printf_safe(out, "%s returned %lld\n", report_string(line, "error", "call"),
+                         (long long)json_integer_value(code));
     }
     add_row(out, "from", report_string(line, "script", NULL));
     const json_t *images = json_object_get(line, "images");

@@ -34,12 +34,11 @@ static void put_set(struct text *out, const char *key, json_t *set)
 
 static void put_ranks(struct text *out, const char *key, json_t *set)
 {
-    long long *ranks = merge_sorted_ranks(set);
+    AUTO_FREE long long *ranks = merge_sorted_ranks(set);
     json_open(out, key, '[');
     for (size_t i = 0; i < json_object_size(set); i++)
         json_put_number(out, NULL, ranks[i]);
     json_close(out, ']');
-    free(ranks);
 }
 
 static void put_entry(struct text *out, const struct merge_entry *entry)
@@ -74,8 +73,7 @@ static void put_device_counts(struct text *out, const struct device_counts *coun
 
 void merge_json(struct text *out, const struct merge *merge)
 {
-    json_open(out, NULL, '{');
-    json_put_number(out, "schema", JSON_SCHEMA);
+    json_begin_document(out);
     json_put_string(out, "level", level_name(merge_level(merge)));
     json_put_string(out, "doubt", merge_doubt(merge));
     json_put_number(out, "files", (long long)merge->files);
@@ -88,8 +86,7 @@ void merge_json(struct text *out, const struct merge *merge)
     for (size_t i = 0; i < merge->device_count; i++)
         put_device_counts(out, &merge->devices[i]);
     json_close(out, ']');
-    json_close(out, '}');
-    text_add(out, "\n");
+    json_end_document(out);
 }
 
 static void put_doubt(struct text *out, const struct replay *replay)

@@ -3,17 +3,12 @@
 #include "probe/cli/shim_file.h"
 #include "probe/machine/gpu_names.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 void add_message_v(struct text *out, const char *format, va_list arguments)
 {
     char *message;
     if (vasprintf(&message, format, arguments) < 0)
         message = NULL;
-    text_add(out, "kimg: ");
-    text_add_safe(out, message ? message : "out of memory");
-    text_add(out, "\n");
+    text_printf_safe(out, "kimg: %s\n", message ? message : "out of memory");
     free(message);
 }
 
@@ -67,7 +62,7 @@ static void add_not_understood(struct text *out, const char *word)
 
 void message_bad_device(struct text *out, const char *value, const struct device_error *error)
 {
-    struct text message = {0};
+    AUTO(text) message = {0};
     if (error->line)
         text_printf(&message, " %s, line %zu", value, error->line);
     text_add(&message, ": ");
@@ -78,7 +73,6 @@ void message_bad_device(struct text *out, const char *value, const struct device
     else
         text_printf(&message, "'%s' names no GPU", value);
     add_message(out, "--device%s", text_string(&message));
-    text_deinit(&message);
 }
 
 void message_preload(struct text *out, const struct program *program, const char *shim,

@@ -13,7 +13,6 @@
 #include "shim/process/memo.h"
 #include "shim/process/stderr.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 /*
@@ -73,9 +72,8 @@ static void add_details(struct delivery *delivery, struct diagnosis *d,
     d->policy_is_jit = settings()->policy == POLICY_JIT;
     file_context_read(d->file, true, context);
     diagnosis_add_context(d, context);
-    char *nvrtc = d->in_memory ? object_name_starting("libnvrtc.so") : NULL;
+    AUTO_FREE char *nvrtc = d->in_memory ? object_name_starting("libnvrtc.so") : NULL;
     d->nvrtc = nvrtc ? library_version(nvrtc) : 0;
-    free(nvrtc);
 }
 
 static void add_output(struct delivery *delivery, struct delivered *delivered, struct diagnosis d,

@@ -89,7 +89,7 @@ static bool is_installed(const char *file)
 /* Describes the innermost frame that is the user's own, or else the innermost of all. */
 static void describe_stack(const struct python *py, void *frame, struct text *out)
 {
-    struct text file = {0};
+    AUTO(text) file = {0};
     py->Py_IncRef(frame);
     for (void *code; frame && (code = py->PyObject_GetAttrString(frame, "f_code"));) {
         text_clear(&file);
@@ -108,7 +108,6 @@ static void describe_stack(const struct python *py, void *frame, struct text *ou
         frame = back;
     }
     py->Py_DecRef(frame);
-    text_deinit(&file);
 }
 
 static void *frame_of(const struct python *py, void *frames, pthread_t thread)
@@ -153,11 +152,10 @@ static void read_script_line(void *context)
 
 static char *relative_to_here(const char *line)
 {
-    char *here = getcwd(NULL, 0);
+    AUTO_FREE char *here = getcwd(NULL, 0);
     size_t length = here ? strlen(here) : 0;
     if (length > 1 && strncmp(line, here, length) == 0 && line[length] == '/')
         line += length + 1;
-    free(here);
     return strdup(line);
 }
 
@@ -192,7 +190,7 @@ void python_release(void)
 static void flush_each(const char *streams)
 {
     struct python py;
-    struct text script = {0};
+    AUTO(text) script = {0};
     text_printf(&script,
                 "def _kimgshim_flush():\n"
                 "    import gc, io, sys\n"
@@ -210,7 +208,6 @@ static void flush_each(const char *streams)
         py.PyRun_SimpleStringFlags(script.bytes, NULL);
         py.PyGILState_Release(gil);
     }
-    text_deinit(&script);
 }
 
 void python_flush_streams(void *unused)

@@ -111,14 +111,11 @@ static void gather(const struct failure *failure, const struct gpus *gpus,
 /* Returns what the driver's compiler says about the PTX that it rejected, to free; or NULL. */
 static char *read_compiler_log(const struct diagnosis *d)
 {
-    struct blob blob = {0};
-    char *text = NULL;
+    AUTO(blob) blob = {0};
+    AUTO_FREE char *text = NULL;
     if (d->device->index >= 0 && image_unpack(&d->unit->source, d->image, &blob) == READ_OK)
         text = strndup((const char *)blob.data.bytes, blob.data.size);
-    blob_deinit(&blob);
-    char *messages = text ? ptx_errors(cursor_of_string(text), d->device) : NULL;
-    free(text);
-    return messages;
+    return text ? ptx_errors(cursor_of_string(text), d->device) : NULL;
 }
 
 static void deliver_failure(const struct failure *failure, const struct capture *capture,
@@ -148,16 +145,14 @@ static void diagnose(const struct failure *failure, const struct gpus *gpus, str
     const struct rescue *rescue = failure->rescue;
     if (!rescue && !failure->capture && e.module)
         rescue = __atomic_load_n(&e.module->jit.rescue, __ATOMIC_ACQUIRE);
-    struct text note = {0};
+    AUTO(text) note = {0};
     jit_explain_failure(&note, rescue, &d);
     d.rescue_note = note.length ? note.bytes : NULL;
-    char *log = NULL;
+    AUTO_FREE char *log = NULL;
     if (d.cause == CAUSE_JIT_FAILED && !d.jit_log && d.image && !deliver_has_seen(&d))
         d.jit_log = log = read_compiler_log(&d);
     if (d.cause != CAUSE_NONE)
         deliver_failure(failure, e.capture, &d);
-    free(log);
-    text_deinit(&note);
     capture_deinit(&e.from_disk);
     driver_deinit(&e.driver);
 }
@@ -191,8 +186,8 @@ void failure_handle(const struct failure *failure)
         installation_call_failed(call, failure->code);
         return;
     }
-    char *log = driver_take_log();
-    struct gpus gpus;
+    AUTO_FREE char *log = driver_take_log();
+    AUTO(gpus) gpus;
     gpus_init(call, &gpus);
     diagnose(failure, &gpus,
              (struct diagnosis){
@@ -206,8 +201,6 @@ void failure_handle(const struct failure *failure)
              });
     /* The shim's own calls may have been logged too, and must not show up in the next diagnosis. */
     free(driver_take_log());
-    gpus_deinit(&gpus);
-    free(log);
 }
 
 void failure_check_static_runtime(const struct call *call)
@@ -215,9 +208,9 @@ void failure_check_static_runtime(const struct call *call)
     const char *file = static_runtime_file(call);
     if (!file || !static_runtime_first_start(file))
         return;
-    struct gpus gpus;
+    AUTO(gpus) gpus;
     gpus_init(call, &gpus);
-    struct text note = {0};
+    AUTO(text) note = {0};
     struct capture example;
     if (!jit_rescue_static_runtime(call, file, &gpus, &note) && gpus.count &&
         host_file_misfit(file, gpus.all, gpus.count, &example)) {
@@ -233,6 +226,4 @@ void failure_check_static_runtime(const struct call *call)
             deliver(&d, 1, STAGE_LOAD, HOST_NOTHING_FITS);
         capture_deinit(&example);
     }
-    text_deinit(&note);
-    gpus_deinit(&gpus);
 }

@@ -104,11 +104,10 @@ static void diagnose(struct installation_evidence *e, const struct object *calle
 {
     struct diagnosis *d = &e->diagnoses[0];
     /* The loader's own name for libcuda is used, since a symbolic link may be what is wrong. */
-    char *loaded = object_name_starting("libcuda.so");
+    AUTO_FREE char *loaded = object_name_starting("libcuda.so");
     /* NVIDIA's runtime unloads a libcuda that it cannot use, and then it has to be searched for. */
     const char *rpath_files[] = {path, path_of_executable(), NULL};
     bool known = driver_init(loaded ? loaded : driver_path(), rpath_files, &e->driver);
-    free(loaded);
     if (!known)
         return;
     e->driver.cuda = driver_cuda_version();

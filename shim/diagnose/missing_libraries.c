@@ -53,9 +53,8 @@ static bool is_still_missing(const char *name, const struct failed_load *load)
     if (loaded.has_name || loaded.count > load->other_versions)
         return false;
     /* The library may also have been loaded and closed again. */
-    struct library library;
+    AUTO(library) library;
     bool found = library_find(name, NULL, &library);
-    library_deinit(&library);
     return !found;
 }
 

@@ -45,11 +45,11 @@ static void loaded(const struct load *load, const void *handle)
 
 static void refused(const struct load *load, int code)
 {
-    struct capture capture;
+    AUTO(capture) capture;
     bool captured = load_capture(load, &capture);
     if (captured && capture.origin == CAPTURE_HOST_FILE)
         thread.inner_image = load_image(load);
-    char *log = load_error_log(load);
+    AUTO_FREE char *log = load_error_log(load);
     if (captured || load->link_type || !failure_is_about_images(&load->call, code)) {
         failure_handle(&(struct failure){
             .call = load->call,
@@ -63,8 +63,6 @@ static void refused(const struct load *load, int code)
             .rescue = load->rescue,
         });
     }
-    free(log);
-    capture_deinit(&capture);
 }
 
 void load_begin(struct load *load)

@@ -56,8 +56,8 @@ static char *find_folder(bool create)
 bool cache_get(const struct cache_key *key, struct blob *ret)
 {
     *ret = (struct blob){0};
-    char *folder = find_folder(false);
-    char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
+    AUTO_FREE char *folder = find_folder(false);
+    AUTO_FREE char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
     struct source file;
     bool found = false;
     if (path && source_open(path, &file)) {
@@ -70,8 +70,6 @@ bool cache_get(const struct cache_key *key, struct blob *ret)
             futimens(file.fd, NULL);
         close(file.fd);
     }
-    free(path);
-    free(folder);
     return found;
 }
 
@@ -130,9 +128,9 @@ static void trim(const char *folder)
 
 void cache_put(const struct cache_key *key, struct cursor contents)
 {
-    char *folder = contents.size < CACHE_LIMIT / 2 ? find_folder(true) : NULL;
-    char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
-    char *draft = path ? string_printf("%s.XXXXXX", path) : NULL;
+    AUTO_FREE char *folder = contents.size < CACHE_LIMIT / 2 ? find_folder(true) : NULL;
+    AUTO_FREE char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
+    AUTO_FREE char *draft = path ? string_printf("%s.XXXXXX", path) : NULL;
     int fd = draft ? mkostemp(draft, O_CLOEXEC) : -1;
     if (fd >= 0) {
         bool written = write_quietly(fd, checksum(key, contents).name, sizeof *key) == 0 &&
@@ -141,7 +139,4 @@ void cache_put(const struct cache_key *key, struct cursor contents)
             unlink(draft);
         trim(folder);
     }
-    free(draft);
-    free(path);
-    free(folder);
 }

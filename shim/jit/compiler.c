@@ -6,8 +6,6 @@
 #include "shim/track/cuda.h"
 #include "shim/track/ptx_errors.h"
 
-#include <stdlib.h>
-
 static char *check(void *context, struct cursor ptx, struct arch target)
 {
     (void)target;
@@ -16,14 +14,13 @@ static char *check(void *context, struct cursor ptx, struct arch target)
                              cursor_over(&device->driver, sizeof device->driver),
                              cursor_over(&device->arch, sizeof device->arch)};
     struct cache_key key = cache_key(parts, sizeof parts / sizeof *parts);
-    struct blob kept;
+    AUTO(blob) kept;
     bool known = cache_get(&key, &kept);
     char *messages =
         known ? strndup((const char *)kept.data.bytes, kept.data.size) : ptx_errors(ptx, device);
     /* The text always has one deliberate error, so no message means that it was not compiled. */
     if (!known && messages && *messages)
         cache_put(&key, cursor_of_string(messages));
-    blob_deinit(&kept);
     free(driver_take_log());
     return messages;
 }
@@ -32,7 +29,7 @@ static bool assemble(void *context, struct cursor ptx, struct arch target, struc
                      struct blob *cubin_ret)
 {
     const struct device *device = context;
-    struct ptxas ptxas;
+    AUTO(ptxas) ptxas;
     if (!ptxas_find(device->arch, device->driver, &ptxas))
         return false;
     struct cursor parts[] = {ptx, options, cursor_of_string(ptxas.banner),
@@ -49,7 +46,6 @@ static bool assemble(void *context, struct cursor ptx, struct arch target, struc
         else
             blob_deinit(cubin_ret);
     }
-    ptxas_deinit(&ptxas);
     return made;
 }
 

@@ -36,7 +36,7 @@ static void refuse_launch(const struct call *call, const void *kernel, const str
         struct capture *capture = loss ? module_capture(symbol->module) : NULL;
         if (!capture)
             continue;
-        struct text note = {0};
+        AUTO(text) note = {0};
         describe_stopped_launch(&note, entry_name(thread.outer ? thread.outer - 1 : call->entry),
                                 loss);
         struct diagnosis d = {
@@ -51,7 +51,6 @@ static void refuse_launch(const struct call *call, const void *kernel, const str
         };
         diagnosis_conclude(&d, &capture->unit);
         deliver(&d, 1, STAGE_LAUNCH, HOST_UNKNOWN);
-        text_deinit(&note);
         return;
     }
 }
@@ -64,10 +63,9 @@ void jit_before_launch(const struct call *call, const void *kernel)
     if (!is_lost_on_any_gpu(kernel))
         return;
     PRESERVE_CALLER_STATE;
-    struct gpus gpus;
+    AUTO(gpus) gpus;
     gpus_init(call, &gpus);
     refuse_launch(call, kernel, &gpus);
-    gpus_deinit(&gpus);
 }
 
 static struct rescue *find_rescue(const struct call *call, const void *kernel)
@@ -88,14 +86,13 @@ int jit_restore_ptx_version(const struct call *call, const void *kernel, int dev
     struct rescue *rescue = find_rescue(call, kernel);
     if (!rescue)
         return registry_has_gaps() && !registry_symbol(kernel) ? ERROR_OUT_OF_MEMORY : 0;
-    struct gpus gpus;
+    AUTO(gpus) gpus;
     gpus_init(call, &gpus);
     const struct rescue_result *result =
         rescue_for_device(rescue, (size_t)device < gpus.count ? &gpus.all[device] : gpus.current);
     if (result && result->plan.method == RESCUE_RETARGET)
         *ptx_version = (int)result->from.arch.number;
     int code = gpus.count ? 0 : ERROR_OUT_OF_MEMORY;
-    gpus_deinit(&gpus);
     rescue_release(rescue);
     return code;
 }

@@ -76,8 +76,8 @@ static struct legacy_unit *find_unit(void **handle)
 /* Points the copy at a rescue or a placeholder, or back at the original if there is none. */
 static void substitute(struct legacy_unit *unit, bool placeholder)
 {
-    struct capture capture;
-    struct gpus gpus;
+    AUTO(capture) capture;
+    AUTO(gpus) gpus;
     gpus_init(NULL, &gpus);
     struct rescue *rescue = NULL;
     if (capture_memory(unit->original, 0, NULL, &capture))
@@ -92,8 +92,6 @@ static void substitute(struct legacy_unit *unit, bool placeholder)
         rescue_attach(unit->handle, rescue);
         rescue_announce(rescue, &capture);
     }
-    capture_deinit(&capture);
-    gpus_deinit(&gpus);
 }
 
 static void decide(struct legacy_unit *unit)

@@ -88,14 +88,13 @@ bool jit_rescue_static_runtime(const struct call *call, const char *file, const 
     struct source source;
     if (!jit_is_enabled() || !object_at(call->caller, &object) || !source_open(file, &source))
         return false;
-    struct elf elf;
+    AUTO(elf) elf;
     struct elf_section section = {0};
     bool readable = elf_init(&source, &elf) == READ_OK;
     for (uint32_t i = 0; readable && i < elf.section_count; i++) {
         if (strcmp(elf_section_at(&elf, i).name, ".nvFatBinSegment") == 0)
             section = elf_section_at(&elf, i);
     }
-    elf_deinit(&elf);
     close(source.fd);
     struct fatbin_wrapper *wrappers = (struct fatbin_wrapper *)(object.base + section.address);
     bool writable = false;

@@ -71,7 +71,7 @@ static void try_rescue(struct load *load, bool cubin_refused)
     if (!jit_is_enabled() || entry_is_runtime(load->call.entry) || load_target(load))
         return;
     struct capture capture;
-    struct gpus gpus;
+    AUTO(gpus) gpus;
     gpus_init(NULL, &gpus);
     bool one = load->for_context;
     if (load_capture(load, &capture) && (gpus.current || !one)) {
@@ -83,7 +83,6 @@ static void try_rescue(struct load *load, bool cubin_refused)
             .cubin_refused = cubin_refused,
         });
     }
-    gpus_deinit(&gpus);
     if (load->rescue && capture.from_wrapper)
         rescue_attach(load_image(load), load->rescue);
     if (load->rescue && load->rescue->wrapper.container)

@@ -146,7 +146,7 @@ void rescue_announce(const struct rescue *rescue, const struct capture *capture)
         const struct rescue_result *result = &rescue->results.each[i];
         if (!result->plan.method)
             continue;
-        struct text text = {0}, line = {0};
+        AUTO(text) text = {0}, line = {0};
         rescue_announcement_text(&text, result, capture->file, in_memory);
         if (!memo_first_time((struct memo_key){MEMO_RESCUE_LINE, text_string(&text), 0}))
             text_clear(&text);
@@ -155,7 +155,6 @@ void rescue_announce(const struct rescue *rescue, const struct capture *capture)
             report_file_append(settings()->report_folder, &line, &text);
         }
         stderr_print(&text);
-        text_deinit(&line);
     }
 }
 

@@ -137,7 +137,8 @@ static char *mapped_path(uintptr_t address)
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
         return NULL;
-    char *line = NULL, *path = NULL;
+    AUTO_FREE char *line = NULL;
+    char *path = NULL;
     size_t room = 0;
     while (getline(&line, &room, maps) > 0) {
         char *rest;
@@ -147,7 +148,6 @@ static char *mapped_path(uintptr_t address)
         path = rest ? strndup(rest, strcspn(rest, "\n")) : NULL;
         break;
     }
-    free(line);
     fclose(maps);
     for (char *escape = path; escape && (escape = strstr(escape, "\\012"));) {
         *escape++ = '\n';
@@ -175,9 +175,8 @@ const char *object_path(const struct object *object)
     const char **known = lasting ? memo_find(key) : NULL;
     if (known)
         return *known;
-    char *resolved = resolve(object);
+    AUTO_FREE char *resolved = resolve(object);
     const char *path = resolved ? memo_intern(resolved) : NULL;
-    free(resolved);
     if (path && lasting)
         memo_add(key, &path, sizeof path);
     return path;

@@ -5,7 +5,6 @@
 #include "shim/loader/objects.h"
 #include "shim/process/safe_read.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -60,10 +59,9 @@ static bool read_parts(const void *const *list, const struct object *host, struc
         bool writable = false;
         size_t known = object_file_bytes(host, container, &writable);
         capture->read_only &= known && !writable;
-        struct unit part;
+        AUTO(unit) part;
         bool added = read_unit(container, 0, writable ? 0 : known, &part) &&
                      unit_add_part(&capture->unit, &part);
-        unit_deinit(&part);
         if (!added)
             return false;
     }

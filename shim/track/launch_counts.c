@@ -60,7 +60,7 @@ static struct launch_counter *add_counter(struct launch_counter *fresh)
 static struct launch_counter *create_counter(const struct call *call, const void *kernel)
 {
     call_in_forked_children(forget_in_child);
-    struct gpus gpus;
+    AUTO(gpus) gpus;
     gpus_init(call, &gpus);
     SLOW_LOCKED;
     struct device_symbol *symbol = registry_symbol(kernel);
@@ -74,7 +74,6 @@ static struct launch_counter *create_counter(const struct call *call, const void
         counter = add_counter(counter);
         __atomic_store_n(&symbol->counter, counter, __ATOMIC_RELEASE);
     }
-    gpus_deinit(&gpus);
     return counter;
 }
 
@@ -120,7 +119,7 @@ void launch_counts_write(void)
     if (!counter)
         return;
     PRESERVE_CALLER_STATE;
-    struct text text = {0}, lines = {0};
+    AUTO(text) text = {0}, lines = {0};
     for (; counter; counter = __atomic_load_n(&counter->next, __ATOMIC_ACQUIRE)) {
         if (__atomic_exchange_n(&counter->pending, false, __ATOMIC_RELAXED))
             kernel_record_write(&text, &lines, &counter->record,
@@ -130,5 +129,4 @@ void launch_counts_write(void)
     if (text.length && folder && report_file_append(folder, &lines, &text))
         text_clear(&text);
     stderr_print(&text);
-    text_deinit(&lines);
 }

@@ -2,8 +2,6 @@
 
 #include "shim/process/safe_read.h"
 
-#include <stdlib.h>
-
 const void *load_image(const struct load *load)
 {
     return load->image ? *(const void *const *)load->image : NULL;

@@ -48,7 +48,7 @@ START_TEST(test_targets_and_versions_are_those_that_nvcc_was_given)
     for (size_t i = 0; i < unit.image_count; i++) {
         ck_assert_int_eq(image_inspect(&unit.source, &unit.images[i]), READ_OK);
         text_add(&targets, i ? " " : "");
-        describe_target(&targets, &unit.images[i]);
+        text_add(&targets, target_label(&unit.images[i]).text);
     }
     ck_assert_str_eq(text_string(&targets), expectations[_i].targets);
     ck_assert_int_eq(unit.images->packing, expectations[_i].packing);

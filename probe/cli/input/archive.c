@@ -29,10 +29,9 @@ static struct input_file *examine_member(struct archive_reader *reader,
                                          const struct archive_state *state, const char *name,
                                          enum input_origin origin)
 {
-    char *whole = or_exit(
+    AUTO_FREE char *whole = or_exit(
         string_printf("%s!%s%s", state->path, origin == INPUT_IN_CONTAINER ? "/" : "", name));
     struct input_file *file = input_file_create(whole, origin);
-    free(whole);
     struct source copy;
     if (input_file_is_candidate(file, archive_reader_head(reader)) &&
         archive_reader_extract(reader, &copy))
@@ -104,7 +103,7 @@ static bool read_image_part(struct archive_reader *reader, struct archive_state 
 static void read_metadata(struct archive_reader *reader, struct archive_state *state,
                           const char *name)
 {
-    char *text = archive_reader_text(reader, TEXT_LIMIT);
+    AUTO_FREE char *text = archive_reader_text(reader, TEXT_LIMIT);
     struct package package = {0};
     if (text && package_of_metadata(name, text, &package)) {
         /* Keep the platform tag from the wheel's file name, because its metadata has none. */
@@ -113,7 +112,6 @@ static void read_metadata(struct archive_reader *reader, struct archive_state *s
         state->package = package;
         state->has_package = true;
     }
-    free(text);
 }
 
 static bool is_metadata(const char *name)
@@ -134,11 +132,10 @@ static void read_inner_package(struct archive_reader *reader, struct archive_sta
     struct source copy;
     if (!archive_reader_extract(reader, &copy))
         return;
-    char *path = or_exit(string_printf("%s!%s", state->path, name));
+    AUTO_FREE char *path = or_exit(string_printf("%s!%s", state->path, name));
     struct archive_state inner = {.visitor = state->visitor, .budget = state->budget, .path = path};
     read_archive(&copy, reader, &inner);
     DL_CONCAT(state->files, inner.files);
-    free(path);
 }
 
 static void read_members(struct archive_reader *reader, struct archive_state *state)

@@ -88,13 +88,12 @@ static void read_folder(struct folder_queue *queue, const char *folder)
         queue->visit(queue->context, folder, 0, errno);
     const char *slash = string_ends(folder, "/") ? "" : "/";
     for (int i = 0; i < count; i++) {
-        char *path = or_exit(string_printf("%s%s%s", folder, slash, entries[i]->d_name));
+        AUTO_FREE char *path = or_exit(string_printf("%s%s%s", folder, slash, entries[i]->d_name));
         struct stat status;
         if (lstat(path, &status) == 0)
             visit_entry(queue, path, &status);
         else if (errno != ENOENT)
             queue->visit(queue->context, path, 0, errno);
-        free(path);
         free(entries[i]);
         queue->entries++;
     }
@@ -103,13 +102,10 @@ static void read_folder(struct folder_queue *queue, const char *folder)
 
 static bool points_to_ancestor(const char *link)
 {
-    char *folder = or_exit(path_folder(link));
-    char *here = realpath(folder, NULL), *there = realpath(link, NULL);
+    AUTO_FREE char *folder = or_exit(path_folder(link));
+    AUTO_FREE char *here = realpath(folder, NULL), *there = realpath(link, NULL);
     size_t length = there && there[1] ? strlen(there) : 0;
     bool up = here && there && strncmp(here, there, length) == 0 && here[length] == '/';
-    free(there);
-    free(here);
-    free(folder);
     return up;
 }
 

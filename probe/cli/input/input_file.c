@@ -78,7 +78,7 @@ static void examine_other(struct input_file *file, const struct source *source,
     bool has_device_name = by_name == BY_NAME_DEVICE || by_name == BY_NAME_PTX;
     bool is_placeholder = head.size == 0 || cursor_accept(&head, "version https");
     /* Try to read it anyway, because PTX may begin with a banner that is longer than the head. */
-    struct unit unit;
+    AUTO(unit) unit;
     enum read_result result = unit_init(source, &unit);
     if (result == READ_OK)
         visitor->examine(visitor->context, file, source);
@@ -91,7 +91,6 @@ static void examine_other(struct input_file *file, const struct source *source,
     else if (named)
         input_file_fail(file, INPUT_UNREADABLE,
                         "it is not a program, a library, device code or an archive of those");
-    unit_deinit(&unit);
 }
 
 void input_file_examine(struct input_file *file, const struct source *source,

@@ -142,15 +142,14 @@ static void run_in_threads(struct input_queue *queue)
 
 static void find_packages(const struct input_queue *queue)
 {
-    struct owner_index owners = {0};
+    AUTO(owner_index) owners = {0};
     for (size_t i = 0; i < queue->count; i++) {
         const struct input_file *file = queue->jobs[i].file;
-        char *real = file->result || file->error ? realpath(file->path, NULL) : NULL;
+        AUTO_FREE char *real = file->result || file->error ? realpath(file->path, NULL) : NULL;
         if (real) {
             owner_index_want(&owners, file->path);
             owner_index_want(&owners, real);
         }
-        free(real);
     }
     for (size_t i = 0; i < queue->count; i++) {
         struct input_file *file = queue->jobs[i].file;
@@ -159,7 +158,6 @@ static void find_packages(const struct input_queue *queue)
             owner_index_find_on_disk(&owners, file->path, &package))
             input_file_set_package(file, &package);
     }
-    owner_index_deinit(&owners);
 }
 
 static int largest_first(const void *left, const void *right)

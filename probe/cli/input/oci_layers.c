@@ -103,10 +103,9 @@ struct oci_entry *oci_layers_add_entry(struct oci_blob *layer, const struct arch
         return NULL;
     }
     if (string_starts(last, WHITEOUT)) {
-        char *gone =
+        AUTO_FREE char *gone =
             or_exit(string_printf("%.*s%s", (int)folder_length, name, last + strlen(WHITEOUT)));
         add_entry(layer, gone, strlen(gone))->whited_out = true;
-        free(gone);
         return NULL;
     }
     struct oci_entry *entry = add_entry(layer, name, strlen(name));
@@ -201,7 +200,7 @@ static void pass_entry(struct oci_flattening *flat, enum oci_pass pass, size_t l
 
 static void flatten_stack(struct oci_flattening *flat)
 {
-    struct owner_index owners = {0};
+    AUTO(owner_index) owners = {0};
     for (enum oci_pass pass = PASS_NAMES; pass <= PASS_FILES; pass++) {
         for (size_t level = 0; level < flat->height; level++) {
             for (struct oci_entry *at = flat->stack[level]->entries; at && count_work(flat, 0);
@@ -209,7 +208,6 @@ static void flatten_stack(struct oci_flattening *flat)
                 pass_entry(flat, pass, level, at, &owners);
         }
     }
-    owner_index_deinit(&owners);
     flat->height = 0;
     flat->images++;
 }
@@ -274,16 +272,14 @@ static void read_oci(struct oci_flattening *flat, const char *name, unsigned dep
     json_t *document = load_document(flat, name), *item;
     size_t i;
     json_array_foreach(json_object_get(document, "manifests"), i, item) {
-        char *inner = blob_name(item);
+        AUTO_FREE char *inner = blob_name(item);
         read_oci(flat, inner, depth + 1);
-        free(inner);
     }
     json_array_foreach(json_object_get(document, "layers"), i, item) {
         const char *type = json_string_value(json_object_get(item, "mediaType"));
-        char *layer = blob_name(item);
+        AUTO_FREE char *layer = blob_name(item);
         if (!type || strstr(type, "tar"))
             push_layer(flat, layer);
-        free(layer);
     }
     if (flat->height)
         flatten_stack(flat);

@@ -15,3 +15,15 @@ static inline void *array_grow(void *items, size_t count, size_t item_size)
         return items;
     return realloc(items, (count ? 2 * count : 1) * item_size);
 }
+
+/* Adds an item at the end. It gives false, and leaves the array as it was, if memory ran out. */
+#define APPEND(items, count, ...)                                              \
+    ({                                                                         \
+        void *grown_ = array_grow(items, count, sizeof(__typeof__(*(items)))); \
+        if (grown_)                                                            \
+            ((items) = grown_)[(count)++] = (__VA_ARGS__);                     \
+        grown_ != NULL;                                                        \
+    })
+
+/* An empty array is NULL, which qsort must not be given. */
+#define SORT(items, count, order) ((count) ? qsort(items, count, sizeof *(items), order) : (void)0)

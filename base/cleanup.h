@@ -1,4 +1,4 @@
-/* Local variables that are released when they go out of scope, on every path. */
+/* These attributes release local variables at the end of their scope, and mark unused ones. */
 #pragma once
 
 #include <stdlib.h>
@@ -13,3 +13,6 @@ static inline void free_variable(void *variable)
 
 /* `AUTO_FREE char *path = ...;` frees whatever the pointer holds at the end. */
 #define AUTO_FREE __attribute__((cleanup(free_variable)))
+
+/* This marks a parameter that a callback's type has and its function does not need. */
+#define UNUSED __attribute__((unused))

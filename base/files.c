@@ -54,15 +54,10 @@ static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
 char *file_read(const char *folder, const char *name, size_t *size_ret)
 {
     AUTO_FREE char *path = string_printf("%s/%s", folder, name);
-    struct source file;
-    bool opened = path && source_open(path, &file);
-    if (!opened)
+    OPENED_FILE(file);
+    if (!path || !source_open(path, &file) || file.size > FILE_SIZE_LIMIT)
         return NULL;
-    char *bytes = NULL;
-    if (file.size <= FILE_SIZE_LIMIT)
-        bytes = read_up_to(file.fd, file.size ? file.size : PROC_FILE_SIZE, size_ret);
-    close(file.fd);
-    return bytes;
+    return read_up_to(file.fd, file.size ? file.size : PROC_FILE_SIZE, size_ret);
 }
 
 bool folder_each(const char *folder, name_visitor *visit, void *context)

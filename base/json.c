@@ -90,3 +90,10 @@ void json_end_document(struct text *out)
 {
     text_add(out, "}\n");
 }
+
+bool json_open_or_null(struct text *out, const char *key, bool present)
+{
+    begin_value(out, key);
+    text_add(out, present ? "{" : "null");
+    return present;
+}

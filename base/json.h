@@ -13,6 +13,9 @@
 void json_open(struct text *out, const char *key, char bracket);
 void json_close(struct text *out, char bracket);
 
+/* Opens an object if it is `present`, and writes null if not. Returns `present`. */
+bool json_open_or_null(struct text *out, const char *key, bool present);
+
 /* A NULL `value` gives null. A byte that is not valid UTF-8 becomes the four characters \xNN. */
 void json_put_string(struct text *out, const char *key, const char *value);
 void json_put_number(struct text *out, const char *key, long long value);
@@ -21,7 +24,6 @@ void json_put_bool(struct text *out, const char *key, bool value);
 /* Writes `value` as a string and clears it for the next use. */
 void json_put_text(struct text *out, const char *key, struct text *value);
 
-/* These go around a whole document or report line, which starts with the schema and ends its line.
- */
+/* A document or report line starts with the schema, and ends with a line break. */
 void json_begin_document(struct text *out);
 void json_end_document(struct text *out);

@@ -35,6 +35,12 @@ bool source_open(const char *path, struct source *ret)
     return false;
 }
 
+void source_close(const struct source *source)
+{
+    if (source->fd >= 0)
+        close(source->fd);
+}
+
 bool source_holds(const struct source *source, uint64_t offset, uint64_t size)
 {
     return offset <= source->size && size <= source->size - offset;

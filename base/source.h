@@ -34,9 +34,14 @@ struct source source_of_fd(int fd, uint64_t size);
 
 /*
  * Opens a regular file, without blocking if it turns out to be a FIFO. Returns false with errno set
- * on failure. The caller closes `ret->fd`.
+ * on failure. The caller closes `ret->fd`, or declares `ret` with OPENED_FILE.
  */
 bool source_open(const char *path, struct source *ret);
+
+/* This declares a source for source_open, and closes its file at the end of the block. */
+#define OPENED_FILE(name) __attribute__((cleanup(source_close))) struct source name = {.fd = -1}
+
+void source_close(const struct source *source);
 
 /* Returns true if the range lies inside `source`. */
 bool source_holds(const struct source *source, uint64_t offset, uint64_t size);

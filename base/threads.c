@@ -36,30 +36,11 @@ long long monotonic_milliseconds(void)
     return time.tv_sec * 1000LL + time.tv_nsec / 1000000;
 }
 
-struct deadline_call {
-    void (*work)(void *);
-    void *context;
-};
-
-static void *run_call(void *argument)
+enum run_result run_with_deadline(void *(*work)(void *), void *context, unsigned milliseconds)
 {
-    struct deadline_call call = *(struct deadline_call *)argument;
-    free(argument);
-    call.work(call.context);
-    return NULL;
-}
-
-enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds)
-{
-    struct deadline_call *call = malloc(sizeof *call);
-    if (!call)
-        return RUN_NOT_STARTED;
-    *call = (struct deadline_call){work, context};
     pthread_t thread;
-    if (!thread_start(run_call, call, 0, &thread)) {
-        free(call);
+    if (!thread_start(work, context, 0, &thread))
         return RUN_NOT_STARTED;
-    }
     struct timespec until = deadline_after(milliseconds);
     if (pthread_timedjoin_np(thread, NULL, &until) == 0)
         return RUN_FINISHED;

@@ -17,7 +17,7 @@ enum run_result {
 };
 
 /* Runs `work` on a thread from thread_start, and waits for it at most `milliseconds`. */
-enum run_result run_with_deadline(void (*work)(void *), void *context, unsigned milliseconds);
+enum run_result run_with_deadline(void *(*work)(void *), void *context, unsigned milliseconds);
 
 /* Returns a deadline in the form that pthread's and the semaphores' timed waits take. */
 struct timespec deadline_after(unsigned milliseconds);

@@ -38,8 +38,7 @@ static void read_arguments(int argc, char **argv, struct check_options *ret)
         } else if (option == 'p') {
             inputs_add_python(&ret->inputs, self, optarg);
         } else if (option == 'i') {
-            GROW_OR_EXIT(ret->ignored, ret->ignored_count);
-            ret->ignored[ret->ignored_count++] = optarg;
+            APPEND_OR_EXIT(ret->ignored, ret->ignored_count, optarg);
         } else if (option == 'J' || option == 'P') {
             ret->jit = true;
             ret->ptx_only |= option == 'P';

@@ -75,7 +75,7 @@ static void judge_file(void *context, struct input_file *file, const struct sour
     size_t count = run->check.device_count;
     struct judged_file *judged =
         or_exit(calloc(1, sizeof *judged + count * sizeof *judged->verdicts));
-    file_units_init(bytes, &judged->units);
+    judged->units.file = *bytes;
     bool has_code = false;
     for (size_t i = 0; i < count; i++) {
         file_verdict_init(&judged->units, &run->check.devices[i], &judged->verdicts[i]);
@@ -97,8 +97,7 @@ static bool is_toolkit_library(const char *name)
     return cuda_library_is_essential(name) && !cuda_library_is_driver(name);
 }
 
-/* The shim cannot report a missing library, because the loader gives up before the program starts.
- */
+/* The shim cannot report this, because the loader gives up before the program starts. */
 static void find_missing_library(const struct input_file *file)
 {
     struct judged_file *judged = file->result;

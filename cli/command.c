@@ -1,7 +1,5 @@
 #include "cli/command.h"
 
-#include "report/cli/messages.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,31 +10,10 @@ void command_print_error(struct text *text)
     text_deinit(text);
 }
 
-void command_complain(const char *format, ...)
+void command_exit_with_usage(const struct command *command)
 {
-    struct text line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    add_message_v(&line, format, arguments);
-    va_end(arguments);
-    command_print_error(&line);
-}
-
-void command_refuse_with(const struct command *command, struct text *message)
-{
-    text_printf(message, "usage: kimg %s %s\n", command->name, command->usage);
-    command_print_error(message);
+    fprintf(stderr, "usage: kimg %s %s\n", command->name, command->usage);
     exit(STATUS_UNKNOWN);
-}
-
-void command_refuse(const struct command *command, const char *format, ...)
-{
-    struct text line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    add_message_v(&line, format, arguments);
-    va_end(arguments);
-    command_refuse_with(command, &line);
 }
 
 void command_print(struct text *text)

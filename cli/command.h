@@ -5,20 +5,9 @@
 #pragma once
 
 #include "base/text.h"
+#include "report/cli/messages.h"
 
 #include <getopt.h>
-
-/* The commands are listed in the order of `kimg --help`. */
-// clang-format off
-#define COMMANDS(X) \
-    X(run) \
-    X(check) \
-    X(list) \
-    X(report) \
-    X(doctor) \
-    X(explain) \
-    /* end */
-// clang-format on
 
 enum status {
     STATUS_YES,
@@ -35,8 +24,8 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
-#define DECLARE_COMMAND(name) extern const struct command name##_command;
-COMMANDS(DECLARE_COMMAND)
+extern const struct command run_command, check_command, list_command, report_command,
+    doctor_command, explain_command;
 
 /*
  * Calls getopt_long, and returns the option's `val` or -1 at the end. It answers -h and --help,
@@ -45,16 +34,19 @@ COMMANDS(DECLARE_COMMAND)
 int command_next_option(const struct command *command, int argc, char **argv, const char *letters,
                         const struct option *options);
 
-/* Prints "kimg: MESSAGE" and the usage line, and exits with STATUS_UNKNOWN. */
-__attribute__((noreturn, format(printf, 2, 3))) void command_refuse(const struct command *command,
-                                                                    const char *format, ...);
+/* Prints the usage line to stderr, and exits with STATUS_UNKNOWN. */
+__attribute__((noreturn)) void command_exit_with_usage(const struct command *command);
 
-/* Does the same with a `message` of whole lines. */
-__attribute__((noreturn)) void command_refuse_with(const struct command *command,
-                                                   struct text *message);
+/* Formats a message and prints it to stderr as "kimg: MESSAGE", escaped for a terminal. */
+#define command_complain(...)             \
+    ({                                    \
+        struct text line_ = {0};          \
+        add_message(&line_, __VA_ARGS__); \
+        command_print_error(&line_);      \
+    })
 
-/* Prints "kimg: MESSAGE" to stderr, escaped for a terminal. */
-__attribute__((format(printf, 1, 2))) void command_complain(const char *format, ...);
+#define command_refuse(command, ...) \
+    (command_complain(__VA_ARGS__), command_exit_with_usage(command))
 
 /* Writes `text` to stderr and frees it. */
 void command_print_error(struct text *text);

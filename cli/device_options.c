@@ -18,7 +18,8 @@ __attribute__((noreturn)) static void refuse(const struct command *command, cons
 {
     struct text message = {0};
     message_bad_device(&message, value, error);
-    command_refuse_with(command, &message);
+    command_print_error(&message);
+    command_exit_with_usage(command);
 }
 
 void devices_add(struct device_list *list, const struct command *command, const char *value)
@@ -31,7 +32,7 @@ void devices_add(struct device_list *list, const struct command *command, const 
         refuse(command, value, &error);
     /* The file is read through stdio, since it may be a pipe: --device <(nvidia-smi ...). */
     FILE *file = fopen(value, "re");
-    char *bytes = or_exit(malloc(DEVICE_FILE_LIMIT + 1));
+    AUTO_FREE char *bytes = or_exit(malloc(DEVICE_FILE_LIMIT + 1));
     size_t size = file ? fread(bytes, 1, DEVICE_FILE_LIMIT + 1, file) : 0;
     if (!file || ferror(file))
         command_refuse(command, "--device %s: %s", value, strerror(errno));
@@ -40,7 +41,6 @@ void devices_add(struct device_list *list, const struct command *command, const 
         command_refuse(command, "--device %s: it is larger than the limit of 16 MiB", value);
     if (!device_list_add_table(list, cursor_over(bytes, size), &error))
         refuse(command, value, &error);
-    free(bytes);
 }
 
 unsigned devices_parse_driver(const struct command *command, const char *value)

@@ -19,10 +19,9 @@ enum {
 
 void inputs_add(struct inputs *inputs, const char *path, bool implied)
 {
-    GROW_OR_EXIT(inputs->paths, inputs->count);
-    GROW_OR_EXIT(inputs->implied, inputs->count);
-    inputs->paths[inputs->count] = or_exit(strdup(path));
-    inputs->implied[inputs->count++] = implied;
+    size_t count = inputs->count;
+    APPEND_OR_EXIT(inputs->implied, count, implied);
+    APPEND_OR_EXIT(inputs->paths, inputs->count, or_exit(strdup(path)));
 }
 
 static void add_python_path(void *inputs, const char *path)
@@ -54,9 +53,8 @@ static struct {
     bool drawn;
 } progress = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static void advance(void *context, uint64_t bytes, uint64_t total)
+static void advance(UNUSED void *context, uint64_t bytes, uint64_t total)
 {
-    (void)context;
     pthread_mutex_lock(&progress.lock);
     progress.done += bytes;
     if (monotonic_milliseconds() >= progress.next_ms && total) {

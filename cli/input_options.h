@@ -21,8 +21,7 @@ void inputs_add_python(struct inputs *inputs, const struct command *command, con
 
 void inputs_deinit(struct inputs *inputs);
 
-/* Prepares the process for a scan. Returns its progress callback, or NULL if stderr is no terminal.
- */
+/* Prepares for a scan. Returns its progress callback, or NULL if stderr is no terminal. */
 void (*inputs_begin(void))(void *context, uint64_t bytes, uint64_t total);
 
 /* Ends the progress line, then names each unreadable file and each path without device code. */

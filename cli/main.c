@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-#define COMMAND_ROW(name) &name##_command,
-static const struct command *const commands[] = {COMMANDS(COMMAND_ROW) NULL};
+/* The commands are listed in the order of `kimg --help`. */
+static const struct command *const commands[] = {
+    &run_command,    &check_command,   &list_command, &report_command,
+    &doctor_command, &explain_command, NULL};
 
 static const struct command *find_command(const char *name)
 {

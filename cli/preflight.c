@@ -49,33 +49,25 @@ static bool add_word(struct inputs *inputs, const struct command *owner, const c
 }
 
 /* It is not known what a shell will start, so the active Python environment is checked. */
-static void add_environment_of_shell(struct inputs *inputs, const struct command *owner,
-                                     const char *command)
+static void add_environment_of_shell(struct inputs *inputs, const struct command *owner)
 {
-    AUTO(program) program;
-    program_init(command, &program);
     const char *prefix = getenv("VIRTUAL_ENV") ? getenv("VIRTUAL_ENV") : getenv("CONDA_PREFIX");
-    if (program.path && string_ends(program.path, "sh") && prefix &&
-        path_exists(prefix, "bin/python"))
+    if (prefix && path_exists(prefix, "bin/python"))
         inputs_add_python(inputs, owner, prefix);
 }
 
-static void gather(const struct preflight *preflight, struct inputs *ret)
+/* Returns whether the first input is the command itself, and not one that a launcher starts. */
+static bool gather(const struct preflight *preflight, struct inputs *ret)
 {
     char **command = preflight->command;
     bool python = false;
     for (char **word = command; *word && !python; word++)
         python = add_word(ret, preflight->owner, *word, word == command);
-    if (!python)
-        add_environment_of_shell(ret, preflight->owner, command[0]);
-}
-
-/* Missing libraries count only without a launcher, which may set another library path. */
-static bool starts_directly(const char *command, const struct inputs *inputs)
-{
-    AUTO(program) program;
-    program_init(command, &program);
-    return inputs->count && program.path && strcmp(inputs->paths[0], program.path) == 0;
+    AUTO(program) first;
+    program_init(command[0], &first);
+    if (!python && first.path && string_ends(first.path, "sh"))
+        add_environment_of_shell(ret, preflight->owner);
+    return ret->count && first.path && strcmp(ret->paths[0], first.path) == 0;
 }
 
 static void add_line(struct preflight_failure *failure, const struct diagnosis *diagnosis)
@@ -100,14 +92,15 @@ static void check_command_files(struct preflight_failure *failure,
                                 const struct preflight *preflight, const struct machine *machine)
 {
     AUTO(inputs) inputs = {0};
-    gather(preflight, &inputs);
+    bool starts_directly = gather(preflight, &inputs);
     AUTO(check_run)
     run = {
         .check = {machine->devices, machine->device_count, preflight->ignored,
                   preflight->ignored_count},
         .paths = inputs.paths,
         .path_count = inputs.count,
-        .started_count = starts_directly(preflight->command[0], &inputs),
+        /* Missing libraries count only without a launcher, which may set another library path. */
+        .started_count = starts_directly,
     };
     inputs_begin();
     check_files(&run);

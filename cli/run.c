@@ -54,8 +54,7 @@ static bool read_arguments(int argc, char **argv, struct preflight *ret)
         } else if (option == 't') {
             set_setting(SETTING_TERMINATION_LOG, optarg ? optarg : "/dev/termination-log");
         } else if (option == 'i') {
-            GROW_OR_EXIT(ret->ignored, ret->ignored_count);
-            ret->ignored[ret->ignored_count++] = optarg;
+            APPEND_OR_EXIT(ret->ignored, ret->ignored_count, optarg);
         } else {
             preflight = true;
         }
@@ -88,9 +87,9 @@ static void prepare_output_paths(const struct settings *settings)
 static void add_to_preload(const char *shim)
 {
     const char *before = getenv("LD_PRELOAD");
-    char *entries = or_exit(strdup(before ? before : "")), *rest = NULL;
+    AUTO_FREE char *entries = or_exit(strdup(before ? before : ""));
     AUTO(text) list = {0};
-    char *entry = strtok_r(entries, " :", &rest);
+    char *rest, *entry = strtok_r(entries, " :", &rest);
     /* AddressSanitizer insists on coming first. */
     if (entry && strstr(path_name(entry), "asan")) {
         text_printf(&list, "%s:", entry);
@@ -102,7 +101,6 @@ static void add_to_preload(const char *shim)
             text_printf(&list, ":%s", entry);
     }
     set("LD_PRELOAD", or_exit(list.failed ? NULL : list.bytes));
-    free(entries);
 }
 
 /* A program that links AddressSanitizer would refuse to start behind any preloaded library. */

@@ -14,11 +14,8 @@ void json_put_version(struct text *out, const char *key, unsigned version)
 
 void json_put_device_as(struct text *out, const char *key, const struct device *device)
 {
-    if (!device) {
-        json_put_string(out, key, NULL);
+    if (!json_open_or_null(out, key, device))
         return;
-    }
-    json_open(out, key, '{');
     if (device->index >= 0)
         json_put_number(out, "index", device->index);
     else
@@ -36,13 +33,10 @@ void json_put_device(struct text *out, const struct device *device)
 
 void json_put_kernel(struct text *out, const char *symbol)
 {
-    if (!symbol) {
-        json_put_string(out, "kernel", NULL);
+    if (!json_open_or_null(out, "kernel", symbol))
         return;
-    }
     AUTO(text) name = {0};
     kernel_name(&name, symbol);
-    json_open(out, "kernel", '{');
     json_put_text(out, "name", &name);
     json_put_string(out, "symbol", symbol);
     json_close(out, '}');
@@ -93,18 +87,15 @@ static const char *or_null(const char *string)
 
 void json_put_package(struct text *out, const struct package *package)
 {
-    if (!package) {
-        json_put_string(out, "package", NULL);
+    if (!json_open_or_null(out, "package", package))
         return;
-    }
-    json_open(out, "package", '{');
     json_put_string(out, "name", package->name);
     json_put_string(out, "version", or_null(package->version));
     json_put_string(out, "manager", package_manager_name(package->manager));
     json_close(out, '}');
 }
 
-void json_put_library(struct text *out, const char *key, const struct library *library)
+static void json_put_library(struct text *out, const char *key, const struct library *library)
 {
     static const char *const steps[] = {
         [SEARCH_PRELOAD] = "LD_PRELOAD",
@@ -115,15 +106,20 @@ void json_put_library(struct text *out, const char *key, const struct library *l
         [SEARCH_SYSTEM] = "system",
         [SEARCH_ELSEWHERE] = "",
     };
-    if (!library->path) {
-        json_put_string(out, key, NULL);
+    if (!json_open_or_null(out, key, library->path))
         return;
-    }
-    json_open(out, key, '{');
     json_put_string(out, "path", library->path);
     json_put_string(out, "through", or_null(steps[library->step]));
     json_put_string(out, "entry", library->entry);
     json_close(out, '}');
+}
+
+void json_put_libraries(struct text *out, const char *key, const struct library_versions *libraries)
+{
+    json_open(out, key, '[');
+    for (size_t i = 0; i < libraries->count; i++)
+        json_put_library(out, NULL, &libraries->found[i]);
+    json_close(out, ']');
 }
 
 void json_put_driver(struct text *out, const struct driver *driver)
@@ -158,12 +154,8 @@ static void put_installation(struct text *out, const struct diagnosis *d)
         json_put_string(out, "runtime", runtime_label(d->runtime).text);
     if (d->missing)
         json_put_string(out, "missing", d->missing);
-    if (d->on_disk) {
-        json_open(out, "on_disk", '[');
-        for (size_t i = 0; i < d->on_disk->count; i++)
-            json_put_library(out, NULL, &d->on_disk->found[i]);
-        json_close(out, ']');
-    }
+    if (d->on_disk)
+        json_put_libraries(out, "on_disk", d->on_disk);
 }
 
 static void put_cause(struct text *out, const struct diagnosis *d)
@@ -188,11 +180,8 @@ static void put_next_fault(struct text *out, const struct diagnosis *d)
 
 static void put_error(struct text *out, const struct diagnosis *d)
 {
-    if (!d->call) {
-        json_put_string(out, "error", NULL);
+    if (!json_open_or_null(out, "error", d->call))
         return;
-    }
-    json_open(out, "error", '{');
     json_put_number(out, "code", d->code);
     json_put_string(out, "call", d->call);
     json_close(out, '}');

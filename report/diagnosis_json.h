@@ -27,7 +27,8 @@ void json_put_images(struct text *out, const struct unit *unit, const struct dev
 void json_put_package(struct text *out, const struct package *package);
 
 /* {"path", "through", "entry"}, or null if it has no path. */
-void json_put_library(struct text *out, const char *key, const struct library *library);
+void json_put_libraries(struct text *out, const char *key,
+                        const struct library_versions *libraries);
 
 /* "driver": {"kind", "library", "release", "kernel_module", "cuda", "other", "absent_parts"} */
 void json_put_driver(struct text *out, const struct driver *driver);

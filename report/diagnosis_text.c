@@ -57,10 +57,8 @@ static bool add_sample(void *context, const char *symbol, size_t length)
     struct text copy = {0}, name = {0};
     text_add_bytes(&copy, symbol, length);
     kernel_name_brief(&name, text_string(&copy));
-    if (strcmp(text_string(&name), text_string(&sample->previous)) != 0) {
-        begin_row(sample->out, sample->shown++ ? "" : "kernels");
-        text_printf(sample->out, "%s\n", text_string(&name));
-    }
+    if (strcmp(text_string(&name), text_string(&sample->previous)) != 0)
+        add_row_printf(sample->out, sample->shown++ ? "" : "kernels", "%s\n", text_string(&name));
     text_deinit(&copy);
     text_deinit(&sample->previous);
     sample->previous = name;
@@ -78,10 +76,8 @@ static void add_kernels(struct text *out, const struct diagnosis *d)
         unit_each_kernel(d->unit, add_sample, &sample);
     }
     text_deinit(&sample.previous);
-    if (sample.count > sample.shown) {
-        begin_row(out, "");
-        text_printf(out, "and %zu more in the same unit\n", sample.count - sample.shown);
-    }
+    if (sample.count > sample.shown)
+        add_row_printf(out, "", "and %zu more in the same unit\n", sample.count - sample.shown);
 }
 
 static void add_file(struct text *out, const struct diagnosis *d)
@@ -98,15 +94,15 @@ static void add_file(struct text *out, const struct diagnosis *d)
 
 static void add_image_row(struct text *out, bool first, struct text *targets, struct text *reason)
 {
-    begin_row(out, first ? "images" : "");
-    text_printf(out, "%-*s  %s\n", TARGETS_WIDTH, text_string(targets), text_string(reason));
+    add_row_printf(out, first ? "images" : "", "%-*s  %s\n", TARGETS_WIDTH, text_string(targets),
+                   text_string(reason));
     text_clear(targets);
 }
 
 /* Adjacent images that fit or fail for the same reason share a row. */
 static void add_images(struct text *out, const struct unit *unit, const struct device *device)
 {
-    struct image *images = malloc(unit->image_count * sizeof *images);
+    AUTO_FREE struct image *images = malloc(unit->image_count * sizeof *images);
     if (!images)
         return;
     memcpy(images, unit->images, unit->image_count * sizeof *images);
@@ -128,7 +124,6 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
     }
     add_image_row(out, rows == 0, &targets, &reason);
     out->failed |= targets.failed || reason.failed || next_reason.failed;
-    free(images);
 }
 
 static void add_remedies(struct text *out, const struct diagnosis *d)

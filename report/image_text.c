@@ -86,22 +86,6 @@ void describe_fit(struct text *out, const struct image *image, const struct devi
     }
 }
 
-int image_order(const void *left, const void *right)
-{
-    const struct image *a = left;
-    const struct image *b = right;
-    if (a->kind != b->kind)
-        return a->kind < b->kind ? -1 : 1;
-    if (a->arch.number != b->arch.number)
-        return a->arch.number < b->arch.number ? -1 : 1;
-    return a->arch.suffix - b->arch.suffix;
-}
-
-static bool is_loadable_kind(const struct image *image)
-{
-    return image->kind == IMAGE_CUBIN || image->kind == IMAGE_PTX;
-}
-
 /* Returns the next image in order after `previous` that is not for a later GPU, or NULL. */
 static const struct image *next_below(const struct unit *unit, const struct device *device,
                                       const struct image *previous)
@@ -109,7 +93,7 @@ static const struct image *next_below(const struct unit *unit, const struct devi
     const struct image *next = NULL;
     for (size_t i = 0; i < unit->image_count; i++) {
         const struct image *image = &unit->images[i];
-        if (is_loadable_kind(image) && image->arch.number <= device->arch &&
+        if (image_is_loadable(image) && image->arch.number <= device->arch &&
             (!previous || image_order(image, previous) > 0) &&
             (!next || image_order(image, next) < 0))
             next = image;
@@ -125,7 +109,7 @@ void describe_mismatch(struct text *out, const struct unit *unit, const struct d
     unsigned lowest_above = 0;
     for (size_t i = 0; i < unit->image_count; i++) {
         unsigned number = unit->images[i].arch.number;
-        if (is_loadable_kind(&unit->images[i]) && number > device->arch &&
+        if (image_is_loadable(&unit->images[i]) && number > device->arch &&
             (!lowest_above || number < lowest_above))
             lowest_above = number;
     }

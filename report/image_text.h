@@ -9,9 +9,6 @@ struct label target_label(const struct image *image);
 
 void describe_fit(struct text *out, const struct image *image, const struct device *device);
 
-/* Compares two `struct image` for qsort, by kind and then by architecture. */
-int image_order(const void *left, const void *right);
-
 /* Adds "device sm_50 vs image sm_35 sm_37 sm_52+", for a unit in which no architecture fits. */
 void describe_mismatch(struct text *out, const struct unit *unit, const struct device *device);
 

@@ -86,11 +86,10 @@ void describe_install_driver(struct text *out, const struct driver *driver)
 void describe_build_for_cuda(struct text *out, const struct remedy *remedy)
 {
     text_add(out, "use a build of the program for ");
-    if (remedy->library) {
+    if (remedy->library)
         text_add_safe(out, path_name(remedy->library->path));
-        return;
-    }
-    text_printf(out, "CUDA %s or older", version_label(remedy->highest).text);
+    else
+        text_printf(out, "CUDA %s or older", version_label(remedy->highest).text);
 }
 
 void describe_expose_driver(struct text *out, const struct driver *driver)

@@ -42,11 +42,10 @@ void describe_driver_rows(struct text *out, const struct driver *driver, bool pa
 {
     if (driver->library.path)
         add_library_row(out, "libcuda", &driver->library);
-    if (*driver->release) {
-        begin_row(out, "");
-        text_printf(out, "release %s%s\n", driver->release,
-                    driver->kind == DRIVER_COMPAT ? ", from a forward-compatibility package" : "");
-    }
+    if (*driver->release)
+        add_row_printf(out, "", "release %s%s\n", driver->release,
+                       driver->kind == DRIVER_COMPAT ? ", from a forward-compatibility package"
+                                                     : "");
     if (driver->other.path)
         add_library_row(out, "unused", &driver->other);
     begin_row(out, "module");
@@ -55,11 +54,9 @@ void describe_driver_rows(struct text *out, const struct driver *driver, bool pa
     else
         text_add(out, driver->wsl ? "none: under WSL the driver runs in Windows\n"
                                   : "no NVIDIA kernel module is visible\n");
-    for (size_t i = 0; parts && i < driver->part_count; i++) {
-        begin_row(out, i ? "" : "JIT");
-        text_printf(out, "%-30s %s\n", driver->parts[i].name,
-                    driver->parts[i].present ? "found" : "not found");
-    }
+    for (size_t i = 0; parts && i < driver->part_count; i++)
+        add_row_printf(out, i ? "" : "JIT", "%-30s %s\n", driver->parts[i].name,
+                       driver->parts[i].present ? "found" : "not found");
 }
 
 void describe_installation_rows(struct text *out, const struct diagnosis *d)

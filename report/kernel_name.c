@@ -76,8 +76,7 @@ static void add_folded(struct text *out, const char *name, int keep)
 
 void kernel_name_brief(struct text *out, const char *symbol)
 {
-    AUTO(text) name = {0};
-    AUTO(text) brief = {0};
+    AUTO(text) name = {0}, brief = {0};
     kernel_name(&name, symbol);
     text_add(&brief, text_string(&name));
     for (int keep = 3; keep >= 0 && brief.length > BRIEF_LIMIT; keep--) {

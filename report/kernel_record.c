@@ -21,20 +21,18 @@ static void describe(struct text *out, const struct requested_kernel *kernel)
 static enum tristate look_inside(const struct unit *unit, const char *symbol, struct image *image)
 {
     AUTO(blob) bytes = {0};
-    enum tristate answer = ANSWER_UNKNOWN;
-    if (unit->source.size && image_unpack(&unit->source, image, &bytes) == READ_OK) {
-        struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
-        struct image plain = *image;
-        plain.packing = PACKING_NONE;
-        plain.offset = 0;
-        plain.size = plain.unpacked_size = source.size;
-        image_inspect(&source, &plain);
-        image->toolkit = plain.toolkit;
-        image->isa = plain.isa;
-        image->damage = plain.damage;
-        answer = image_has_kernel(&source, &plain, symbol);
-    }
-    return answer;
+    if (image_unpack(&unit->source, image, &bytes) != READ_OK)
+        return ANSWER_UNKNOWN;
+    struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
+    struct image plain = *image;
+    plain.packing = PACKING_NONE;
+    plain.offset = 0;
+    plain.size = plain.unpacked_size = source.size;
+    image_inspect(&source, &plain);
+    image->toolkit = plain.toolkit;
+    image->isa = plain.isa;
+    image->damage = plain.damage;
+    return image_has_kernel(&source, &plain, symbol);
 }
 
 /* Writes all that `kimg report --device` needs to judge the images for another GPU or driver. */

@@ -65,11 +65,10 @@ static void add_range(struct text *out, const char *lead, const struct remedy *r
         return;
     text_printf(out, "%s CUDA %s", lead,
                 version_label(remedy->lowest ? remedy->lowest : remedy->highest).text);
-    if (!remedy->lowest || !remedy->highest) {
+    if (!remedy->lowest || !remedy->highest)
         text_add(out, remedy->lowest ? " or later" : " or older");
-    } else if (remedy->lowest != remedy->highest) {
+    else if (remedy->lowest != remedy->highest)
         text_printf(out, " to %s", version_label(remedy->highest).text);
-    }
 }
 
 static void add_rebuild(struct text *out, const struct diagnosis *d, const struct remedy *remedy)

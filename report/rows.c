@@ -11,10 +11,8 @@ void begin_row(struct text *out, const char *label)
 
 void add_row(struct text *out, const char *label, const char *value)
 {
-    if (value) {
-        begin_row(out, label);
-        text_printf_safe(out, "%s\n", value);
-    }
+    if (value)
+        add_row_printf(out, label, "%s\n", value);
 }
 
 void add_log_rows(struct text *out, const char *label, const char *later_label, const char *log)

@@ -23,13 +23,27 @@ static inline void *or_exit(void *pointer)
 
 #define NEW_OR_EXIT(type) ((type *)or_exit(calloc(1, sizeof(type))))
 
-/* Makes room for one more item. The array must only ever grow through this macro. */
-#define GROW_OR_EXIT(items, count) \
-    ((items) = or_exit(array_grow(items, count, sizeof(__typeof__(*(items))))))
+#define APPEND_OR_EXIT(...) (APPEND(__VA_ARGS__) ? (void)0 : exit_out_of_memory())
 
 #define uthash_fatal(message) exit_out_of_memory()
 #include <uthash.h>
 #include <utlist.h>
+
+/*
+ * Gives the item of a hash table whose key is the `length` bytes at `key`, and adds a zeroed one if
+ * there is none. The item's type ends in `char name[]`, which holds the key and a NUL.
+ */
+#define HASH_FIND_OR_ADD(table, key, length)                            \
+    ({                                                                  \
+        __typeof__(table) named_;                                       \
+        HASH_FIND(hh, table, key, length, named_);                      \
+        if (!named_) {                                                  \
+            named_ = or_exit(calloc(1, sizeof *named_ + (length) + 1)); \
+            memcpy(named_->name, key, length);                          \
+            HASH_ADD(hh, table, name, length, named_);                  \
+        }                                                               \
+        named_;                                                         \
+    })
 
 /* Empties a hash table, calling `destroy` on each item. */
 #define HASH_DESTROY(table, destroy)              \

@@ -105,14 +105,8 @@ static void judge_more(struct verdict_state *state, unsigned scope)
 
 static bool remember_symbol(void *context, const char *name, size_t length)
 {
-    struct kernel_symbol **symbols = context, *symbol;
-    HASH_FIND(hh, *symbols, name, length, symbol);
-    if (!symbol) {
-        symbol = or_exit(calloc(1, sizeof *symbol + length));
-        memcpy(symbol->name, name, length);
-        HASH_ADD(hh, *symbols, name, length, symbol);
-    }
-    return true;
+    struct linked_kernels *link = context;
+    return HASH_FIND_OR_ADD(link->symbols, name, length);
 }
 
 static bool look_up_first(void *context, const char *name, size_t length)
@@ -130,7 +124,7 @@ static bool came_from_link(const struct verdict_state *state, const struct unit 
         const struct file_unit *part = state->file->units[i];
         const struct image *image = state->fits[i].image;
         if (part->already_linked && image)
-            image_each_kernel(&part->unit.source, image, remember_symbol, &link->symbols);
+            image_each_kernel(&part->unit.source, image, remember_symbol, link);
     }
     link->read = true;
     link->found = NULL;
@@ -150,8 +144,7 @@ static unsigned most_generations(const struct verdict_state *state)
     return generations;
 }
 
-/* If no linked cubin fits, the driver links the relocatable code again, provided that all fits.
- */
+/* If no linked cubin fits, the driver links the relocatable code again, if all of that fits. */
 static void apply_relinking(struct verdict_state *state)
 {
     const struct unit_fit *part = NULL;
@@ -220,8 +213,7 @@ static bool add_kernel(void *context, const char *symbol, size_t length)
 {
     struct kernel_sample *sample = context;
     struct file_verdict *verdict = sample->verdict;
-    GROW_OR_EXIT(verdict->kernels, verdict->kernel_count);
-    verdict->kernels[verdict->kernel_count++] = or_exit(strndup(symbol, length));
+    APPEND_OR_EXIT(verdict->kernels, verdict->kernel_count, or_exit(strndup(symbol, length)));
     return verdict->kernel_count < sample->limit;
 }
 

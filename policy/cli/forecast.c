@@ -28,8 +28,7 @@ static void add_loss(struct forecast *forecast, struct loss_count loss)
     if (i < forecast->loss_count) {
         forecast->losses[i].kernels += loss.kernels;
     } else if (loss.kernels) {
-        GROW_OR_EXIT(forecast->losses, forecast->loss_count);
-        forecast->losses[forecast->loss_count++] = loss;
+        APPEND_OR_EXIT(forecast->losses, forecast->loss_count, loss);
     }
     forecast->kernels += loss.kernels;
 }
@@ -86,9 +85,9 @@ static void drop_cubins(struct unit *unit)
     unit->image_count = kept ? kept : unit->image_count;
 }
 
-static const struct arch_counts *scanned_counts(const void *context, const struct device *device)
+static const struct arch_counts *scanned_counts(const void *context,
+                                                UNUSED const struct device *device)
 {
-    (void)device;
     return &((const struct forecast_scan *)context)->counts;
 }
 
@@ -117,14 +116,14 @@ static struct rescue_plan plan_for(const struct forecast_scan *scan, struct unit
     return rescue_plan_for(&request, forecaster->device);
 }
 
-static bool forecast_unit(void *context, struct unit *unit, const struct host_section *region)
+static bool forecast_unit(void *context, struct unit *unit, const struct host_section *section)
 {
     struct forecast_scan *scan = context;
     const struct forecaster *forecaster = scan->forecaster;
     /* The kernels of relocatable units are counted in the unit that they were linked into. */
-    if (region->place == PLACE_RELOCATABLE)
+    if (section->place == PLACE_RELOCATABLE)
         return true;
-    struct rescue_plan plan = plan_for(scan, unit, region->place);
+    struct rescue_plan plan = plan_for(scan, unit, section->place);
     if (!plan.method && !plan.refusal)
         return true;
     /* The output of a device link has no PTX of its own; its inputs do. */
@@ -140,11 +139,11 @@ static bool forecast_unit(void *context, struct unit *unit, const struct host_se
     return true;
 }
 
-static bool count_unit(void *context, struct unit *unit, enum unit_place place)
+static bool count_unit(void *context, struct unit *unit, const struct host_section *section)
 {
     struct forecast_scan *scan = context;
-    scan->has_link_inputs |= place == PLACE_RELOCATABLE;
-    if (place == PLACE_FATBIN && !scan->forecaster->ptx_only)
+    scan->has_link_inputs |= section->place == PLACE_RELOCATABLE;
+    if (section->place == PLACE_FATBIN && !scan->forecaster->ptx_only)
         arch_counts_add(&scan->counts, unit, scan->forecaster->device);
     return true;
 }
@@ -162,11 +161,9 @@ void forecast_init(const struct source *file, const struct forecaster *forecaste
 {
     *ret = (struct forecast){.checked = true, .ptxas_version = forecaster->ptxas_version};
     struct forecast_scan scan = {.file = file, .forecaster = forecaster, .forecast = ret};
-    const char *why;
-    scan_sections(file, count_unit, &scan);
-    scan_file(file, SCAN_SECTIONS | SCAN_DATA, forecast_unit, &scan, &why);
-    if (ret->loss_count)
-        qsort(ret->losses, ret->loss_count, sizeof *ret->losses, commonest_first);
+    scan_units(file, SCAN_SECTIONS, count_unit, &scan);
+    scan_units(file, SCAN_SECTIONS | SCAN_DATA, forecast_unit, &scan);
+    SORT(ret->losses, ret->loss_count, commonest_first);
 }
 
 void forecast_deinit(struct forecast *forecast)

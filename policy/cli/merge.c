@@ -45,18 +45,18 @@ static struct merge_entry *entry_for(struct merge *merge, const json_t *line)
         merge->places = or_exit(json_object());
     if (!json_object_get(merge->places, key)) {
         put(merge->places, key, json_integer((json_int_t)merge->count));
-        GROW_OR_EXIT(merge->entries, merge->count);
-        merge->entries[merge->count++] = (struct merge_entry){
-            .cause = or_exit(strdup(cause)),
-            .file = file ? or_exit(strdup(file)) : NULL,
-            .rescued = rescued,
-            .cases = or_exit(json_object()),
-            .hosts = or_exit(json_object()),
-            .ranks = or_exit(json_object()),
-            .failed_ranks = or_exit(json_object()),
-            .processes = or_exit(json_object()),
-            .kernels = or_exit(json_object()),
-        };
+        APPEND_OR_EXIT(merge->entries, merge->count,
+                       (struct merge_entry){
+                           .cause = or_exit(strdup(cause)),
+                           .file = file ? or_exit(strdup(file)) : NULL,
+                           .rescued = rescued,
+                           .cases = or_exit(json_object()),
+                           .hosts = or_exit(json_object()),
+                           .ranks = or_exit(json_object()),
+                           .failed_ranks = or_exit(json_object()),
+                           .processes = or_exit(json_object()),
+                           .kernels = or_exit(json_object()),
+                       });
     }
     json_int_t index = json_integer_value(json_object_get(merge->places, key));
     return &merge->entries[index];
@@ -106,8 +106,7 @@ static int most_serious_first(const void *left, const void *right)
 
 void merge_sort(struct merge *merge)
 {
-    if (merge->count)
-        qsort(merge->entries, merge->count, sizeof *merge->entries, most_serious_first);
+    SORT(merge->entries, merge->count, most_serious_first);
 }
 
 const char *merge_doubt(const struct merge *merge)

@@ -38,16 +38,15 @@ static bool holds_word(const char *text, const char *word)
 
 static const struct cuda_error *error_by_name_or_message(const char *text)
 {
-    size_t count;
-    const struct cuda_error *errors = errors_all(&count);
     /* Names are tried first, since two errors share one message. */
-    for (size_t i = 0; i < count; i++) {
-        if (holds_word(text, errors[i].runtime_name) || holds_word(text, errors[i].driver_name))
-            return &errors[i];
+    for (size_t i = 0; i < cuda_error_count; i++) {
+        if (holds_word(text, cuda_errors[i].runtime_name) ||
+            holds_word(text, cuda_errors[i].driver_name))
+            return &cuda_errors[i];
     }
-    for (size_t i = 0; i < count; i++) {
-        if (strcasestr(text, errors[i].message))
-            return &errors[i];
+    for (size_t i = 0; i < cuda_error_count; i++) {
+        if (strcasestr(text, cuda_errors[i].message))
+            return &cuda_errors[i];
     }
     return NULL;
 }

@@ -14,6 +14,7 @@ struct symptom {
     unsigned causes;
 };
 
-/* Takes a cause's name, an error's number or name, or pasted output. Returns false if it is none.
+/*
+ * Takes a cause's name, an error's number or name, or pasted output. Returns false if it is none.
  */
 bool symptom_of_text(const char *text, struct symptom *ret);

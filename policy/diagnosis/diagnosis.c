@@ -199,10 +199,8 @@ unsigned diagnosis_needed_cuda(const struct diagnosis *d)
         return release_driver_for_runtime(d->runtime, diagnosis_driver_cuda(d));
     if (!d->image || !d->device)
         return 0;
-    size_t count;
-    const struct release *releases = releases_all(&count);
     struct device later = {.arch = d->device->arch};
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < release_count; i++) {
         later.driver = releases[i].cuda;
         if (later.driver > d->device->driver && fit_loads(fit_image(d->image, &later)))
             return later.driver;

@@ -45,19 +45,19 @@ static bool offer_wheel(struct remedy_list *list)
 {
     const struct diagnosis *d = list->d;
     struct remedy remedy = {.kind = REMEDY_WHEEL};
-    struct wheel_need all = {d->devices, d->device_count, diagnosis_driver_cuda(d)};
-    struct wheel_need one = {d->device, d->device != NULL, all.driver};
-    if (!(d->device_count && wheel_choose(d->package, &all, &remedy.wheel)) &&
-        !wheel_choose(d->package, &one, &remedy.wheel))
+    unsigned driver = diagnosis_driver_cuda(d);
+    if (!(d->device_count &&
+          wheel_choose(d->package, d->devices, d->device_count, driver, &remedy.wheel)) &&
+        !wheel_choose(d->package, d->device, d->device != NULL, driver, &remedy.wheel))
         return false;
     unsigned first = VERSION(VERSION_MAJOR(remedy.wheel.cuda), 0);
-    if (all.driver && first > all.driver)
+    if (driver && first > driver)
         remedy.lowest = first;
     /* Where the driver is the trouble, a wheel that needs another driver is no remedy. */
     if (remedy.lowest && !cause_is_arch(d->cause))
         return false;
     /* A later minor release runs on this driver only as far as it needs no PTX and no zstd. */
-    remedy.guess = !d->device || (d->image && remedy.wheel.cuda > all.driver);
+    remedy.guess = !d->device || (d->image && remedy.wheel.cuda > driver);
     offer(list, remedy);
     return true;
 }
@@ -117,8 +117,7 @@ static void for_architecture(struct remedy_list *list)
     offer_other_gpus(list);
     if (doubtful)
         offer_kind(list, REMEDY_AVOID_KERNEL, true);
-    /* Prefer a toolkit whose cubins this driver loads, but fall back to one that needs an upgrade.
-     */
+    /* A toolkit whose cubins this driver loads is preferred to one that needs an upgrade. */
     size_t before = list->count;
     offer_rebuild(list, release_newest_toolkit_for(diagnosis_driver_cuda(d)), doubtful);
     if (list->count == before)
@@ -179,9 +178,7 @@ static void for_old_driver(struct remedy_list *list)
         offer_kind(list, REMEDY_DROP_LIBCUDA, true);
     /* If the GPU is not known, another wheel is only a guess, so the driver upgrade comes first. */
     bool replaced = d->device && offer_wheel(list);
-    struct diagnosis next;
-    struct device unused;
-    if (!diagnosis_next(d, &next, &unused))
+    if (!diagnosis_next(d, &(struct diagnosis){0}, &(struct device){0}))
         offer_newer_driver(list);
     replaced |= !d->device && offer_wheel(list);
     struct remedy older = {.kind = REMEDY_BUILD_FOR_CUDA, .highest = diagnosis_driver_cuda(d)};

@@ -16,7 +16,8 @@ struct wheel_variant {
     unsigned char cubins[10];
 };
 
-/* The rows follow PyTorch's build scripts and release matrix. PTX is left out: wheels may lack it.
+/*
+ * The rows follow PyTorch's build scripts and release matrix. PTX is left out: wheels may lack it.
  */
 // clang-format off
 static const struct wheel_variant variants[] = {
@@ -95,7 +96,8 @@ static unsigned long long cost(const struct wheel_variant *variant, unsigned rel
     return (unsigned long long)needs_new_driver << 60 | (unsigned long long)distance << 24 | tie;
 }
 
-bool wheel_choose(const struct package *installed, const struct wheel_need *need, struct wheel *ret)
+bool wheel_choose(const struct package *installed, const struct device *devices, size_t count,
+                  unsigned driver, struct wheel *ret)
 {
     unsigned release = installed_release(installed);
     const struct wheel_variant *best = NULL;
@@ -104,10 +106,9 @@ bool wheel_choose(const struct package *installed, const struct wheel_need *need
         bool suits =
             variant->cpu == cpu_of(installed) &&
             (variant->cuda != installed->cuda || nearest_release(variant, release) != release);
-        for (size_t j = 0; suits && j < need->device_count; j++)
-            suits = covers(variant, &need->devices[j]);
-        if (suits &&
-            (!best || cost(variant, release, need->driver) < cost(best, release, need->driver)))
+        for (size_t j = 0; suits && j < count; j++)
+            suits = covers(variant, &devices[j]);
+        if (suits && (!best || cost(variant, release, driver) < cost(best, release, driver)))
             best = variant;
     }
     if (!best)

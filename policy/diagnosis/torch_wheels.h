@@ -14,18 +14,13 @@ struct wheel {
     bool unchecked;    /* The installed release is newer than the table. */
 };
 
-struct wheel_need {
-    const struct device *devices; /* The wheel must cover all of these, if there are any. */
-    size_t device_count;
-    unsigned driver; /* 0 if not known */
-};
-
 /* Whether the table has the installed wheel, and says that it covers the device. */
 bool wheel_covers(const struct package *installed, const struct device *device);
 
 /*
- * Finds another wheel that meets the need. It prefers one that the driver can run, and then the
- * nearest release. Returns false if there is none, or if the package is not a wheel of torch.
+ * Finds another wheel that covers all the devices. It prefers one that the driver (0 if not known)
+ * can run, and then the nearest release. Returns false if there is none, or if the package is not a
+ * wheel of torch.
  */
-bool wheel_choose(const struct package *installed, const struct wheel_need *need,
-                  struct wheel *ret);
+bool wheel_choose(const struct package *installed, const struct device *devices, size_t count,
+                  unsigned driver, struct wheel *ret);

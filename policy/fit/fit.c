@@ -51,11 +51,11 @@ static bool isa_is_too_new(unsigned isa, unsigned driver)
     const struct release *release = release_of_cuda(driver);
     if (release)
         return isa > release->isa;
-    /* A driver newer than the table may read any ISA. One older than it reads no ISA listed there.
+    /*
+     * A driver newer than the table may read any ISA. One older than it reads no ISA listed there.
      */
     release = release_first_with_isa(isa);
-    size_t count;
-    return release && isa >= releases_all(&count)->isa && release->cuda > driver;
+    return release && isa >= releases[0].isa && release->cuda > driver;
 }
 
 static enum fit fit_driver(const struct image *image, const struct device *device)

@@ -13,20 +13,20 @@ struct host_scan {
     struct unit *example; /* If it is not NULL, it receives the first unit that does not fit. */
 };
 
-static bool judge_unit(void *context, struct unit *unit, enum unit_place place)
+static bool judge_unit(void *context, struct unit *unit, const struct host_section *section)
 {
     struct host_scan *scan = context;
     bool fits = false;
     for (size_t i = 0; !fits && i < scan->device_count; i++)
         fits = fit_unit_inspecting(unit, &scan->devices[i]).cause == CAUSE_NONE;
-    if (!fits && scan->example && !scan->example->image_count && place == PLACE_FATBIN &&
+    if (!fits && scan->example && !scan->example->image_count && section->place == PLACE_FATBIN &&
         unit_has_kernels(unit) == ANSWER_YES) {
         *scan->example = *unit;
         *unit = (struct unit){0};
     }
     enum tristate has_kernels = fits ? unit_has_kernels(unit) : ANSWER_NO;
     /* A relocatable unit is of use only if its whole link fits, which the file does not show. */
-    if (has_kernels == ANSWER_YES && place != PLACE_RELOCATABLE)
+    if (has_kernels == ANSWER_YES && section->place != PLACE_RELOCATABLE)
         scan->fit = HOST_FITS;
     else if (has_kernels != ANSWER_NO)
         scan->fit = HOST_UNKNOWN;
@@ -36,15 +36,15 @@ static bool judge_unit(void *context, struct unit *unit, enum unit_place place)
 enum host_fit host_fit_of(const struct source *file, const struct device *device, bool everywhere)
 {
     struct host_scan scan = {.devices = device, .device_count = 1, .fit = HOST_NOTHING_FITS};
-    enum read_result result = scan_sections(file, judge_unit, &scan);
+    enum read_result result = scan_units(file, SCAN_SECTIONS, judge_unit, &scan);
     if (result != READ_FAILED && everywhere && scan.fit == HOST_NOTHING_FITS)
-        result = scan_elsewhere(file, judge_unit, &scan);
+        result = scan_units(file, SCAN_DATA | SCAN_FRAMES, judge_unit, &scan);
     return result == READ_FAILED && scan.fit != HOST_FITS ? HOST_UNKNOWN : scan.fit;
 }
 
-static bool count_by_headers(void *context, struct unit *unit, enum unit_place place)
+static bool count_by_headers(void *context, struct unit *unit,
+                             UNUSED const struct host_section *section)
 {
-    (void)place;
     struct host_scan *scan = context;
     bool fits = false;
     for (size_t i = 0; !fits && i < scan->device_count; i++)
@@ -59,8 +59,8 @@ bool host_find_misfit(const struct source *file, const struct device *devices, s
 {
     *ret = (struct unit){0};
     struct host_scan scan = {devices, count, HOST_NOTHING_FITS, .example = ret};
-    return scan_sections(file, count_by_headers, &scan) == READ_OK && scan.misfitting &&
+    return scan_units(file, SCAN_SECTIONS, count_by_headers, &scan) == READ_OK && scan.misfitting &&
            scan.fitting <= LINK_LEFTOVER_LIMIT &&
-           scan_sections(file, judge_unit, &scan) == READ_OK && scan.fit == HOST_NOTHING_FITS &&
-           ret->image_count;
+           scan_units(file, SCAN_SECTIONS, judge_unit, &scan) == READ_OK &&
+           scan.fit == HOST_NOTHING_FITS && ret->image_count;
 }

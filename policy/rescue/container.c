@@ -28,10 +28,7 @@ static const struct image *intended_image(const struct container_inputs *in, siz
 
 static bool is_same_target(const struct image *a, const struct image *b)
 {
-    if (!a || !b)
-        return a == b;
-    return a->kind == b->kind && a->arch.number == b->arch.number &&
-           a->arch.suffix == b->arch.suffix;
+    return a && b ? image_order(a, b) == 0 : a == b;
 }
 
 /* Reads the container back as the driver will, so that no GPU takes what was made for another. */

@@ -153,10 +153,10 @@ struct count_scan {
     const struct device *device;
 };
 
-static bool count_unit(void *context, struct unit *unit, enum unit_place place)
+static bool count_unit(void *context, struct unit *unit, const struct host_section *section)
 {
     const struct count_scan *scan = context;
-    if (place == PLACE_FATBIN)
+    if (section->place == PLACE_FATBIN)
         arch_counts_add(scan->counts, unit, scan->device);
     return true;
 }
@@ -165,11 +165,11 @@ bool arch_counts_of_file(const struct source *file, const struct device *device,
                          struct arch_counts *ret)
 {
     *ret = (struct arch_counts){0};
-    return scan_sections(file, count_unit, &(struct count_scan){ret, device}) == READ_OK;
+    return scan_units(file, SCAN_SECTIONS, count_unit, &(struct count_scan){ret, device}) ==
+           READ_OK;
 }
 
-/* Returns the virtual architecture that most rescues would use, or `otherwise` if there are none.
- */
+/* Returns the virtual architecture that most rescues use, or `otherwise` if there is none. */
 static unsigned common_arch(const struct arch_counts *counts, unsigned otherwise)
 {
     unsigned common = 0;

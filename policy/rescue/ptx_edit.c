@@ -1,9 +1,10 @@
 #include "policy/rescue/ptx_edit.h"
 
+#include "base/text.h"
+
 struct ptx_editor {
-    FILE *out;
+    struct text out;
     struct cursor text;
-    bool failed; /* A memory stream that cannot grow sets no error flag of its own. */
 };
 
 struct replacement {
@@ -15,17 +16,18 @@ static void copy_to(struct ptx_editor *editor, size_t offset)
 {
     size_t size = offset - editor->text.pos;
     const uint8_t *bytes = cursor_take(&editor->text, size);
-    editor->failed |= !bytes || fwrite(bytes, 1, size, editor->out) != size;
+    editor->out.failed |= !bytes;
+    text_add_bytes(&editor->out, (const char *)bytes, size);
 }
 
 /* Replaces the span and keeps its line breaks, so that compiler errors map to the original. */
 static void replace(struct ptx_editor *editor, struct replacement span)
 {
     copy_to(editor, span.start);
-    editor->failed |= fputs(span.text, editor->out) < 0;
+    text_add(&editor->out, span.text);
     struct cursor old = cursor_slice(editor->text, span.start, span.end - span.start);
     while (cursor_find(&old, "\n"))
-        editor->failed |= fputc('\n', editor->out) < 0;
+        text_add(&editor->out, "\n");
     cursor_seek(&editor->text, span.end);
 }
 
@@ -56,14 +58,11 @@ static int by_start(const void *left, const void *right)
 bool ptx_edit(const struct ptx_outline *outline, const struct ptx_edit *edit, struct blob *ret)
 {
     *ret = (struct blob){0};
-    char *bytes = NULL;
-    size_t size = 0, count = 0;
-    struct replacement *spans = malloc((outline->function_count + 1) * sizeof *spans);
-    struct ptx_editor editor = {spans ? open_memstream(&bytes, &size) : NULL, outline->text, false};
-    if (!editor.out) {
-        free(spans);
+    AUTO_FREE struct replacement *spans = malloc((outline->function_count + 1) * sizeof *spans);
+    if (!spans)
         return false;
-    }
+    struct ptx_editor editor = {.text = outline->text};
+    size_t count = 0;
     for (size_t i = 0; i < outline->function_count; i++) {
         if (edit->cuts[i] && outline->functions[i].has_body)
             spans[count++] = span_of(&outline->functions[i], edit->cuts[i]);
@@ -77,9 +76,7 @@ bool ptx_edit(const struct ptx_outline *outline, const struct ptx_edit *edit, st
     for (size_t i = 0; i < count; i++)
         replace(&editor, spans[i]);
     copy_to(&editor, editor.text.size);
-    bool whole = fprintf(editor.out, "\n%s", edit->appendix ? edit->appendix : "") > 0;
-    free(spans);
-    whole &= fclose(editor.out) == 0 && bytes && !editor.failed;
-    *ret = (struct blob){cursor_over(bytes, size), bytes};
-    return whole;
+    text_printf(&editor.out, "\n%s", edit->appendix ? edit->appendix : "");
+    *ret = (struct blob){cursor_over(editor.out.bytes, editor.out.length), editor.out.bytes};
+    return !editor.out.failed;
 }

@@ -1,6 +1,6 @@
 #include "policy/tables/cuda_errors.h"
 
-static const struct cuda_error errors[] = {
+const struct cuda_error cuda_errors[] = {
     {ERROR_OLD_STUB, 0, ERROR_OF_INSTALLATION, "", "", "UNKNOWN ERROR (-1)"},
     {ERROR_STUB_LIBRARY, 0, ERROR_OF_INSTALLATION, "cudaErrorStubLibrary",
      "CUDA_ERROR_STUB_LIBRARY", "CUDA driver is a stub library"},
@@ -35,17 +35,14 @@ static const struct cuda_error errors[] = {
      "forward compatibility was attempted on non supported HW"},
 };
 
-const struct cuda_error *errors_all(size_t *count_ret)
-{
-    *count_ret = sizeof errors / sizeof *errors;
-    return errors;
-}
+const size_t cuda_error_count = sizeof cuda_errors / sizeof *cuda_errors;
 
 const struct cuda_error *error_of_code(int code, bool from_runtime)
 {
-    for (size_t i = 0; code && i < sizeof errors / sizeof *errors; i++) {
-        if (errors[i].code == code || (from_runtime && errors[i].code_before_10_1 == code))
-            return &errors[i];
+    for (size_t i = 0; code && i < cuda_error_count; i++) {
+        if (cuda_errors[i].code == code ||
+            (from_runtime && cuda_errors[i].code_before_10_1 == code))
+            return &cuda_errors[i];
     }
     return NULL;
 }

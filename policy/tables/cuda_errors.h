@@ -22,7 +22,6 @@ enum {
     ERROR_INVALID_SOURCE = 300,
     ERROR_INVALID_HANDLE = 400,
     ERROR_NOT_FOUND = 500,
-    ERROR_NOT_SUPPORTED = 801,
     ERROR_DRIVER_MISMATCH = 803,
     ERROR_COMPAT_NOT_SUPPORTED = 804,
 };
@@ -41,7 +40,8 @@ struct cuda_error {
     const char *message;                    /* what cudaGetErrorString returns */
 };
 
-const struct cuda_error *errors_all(size_t *count_ret);
+extern const struct cuda_error cuda_errors[];
+extern const size_t cuda_error_count;
 
 /* Returns NULL for a code that has nothing to do with device code or the installation. */
 const struct cuda_error *error_of_code(int code, bool from_runtime);

@@ -4,7 +4,7 @@
 
 /* Both tables follow NVIDIA's toolkit release notes and the PTX ISA's release history. */
 // clang-format off
-static const struct release releases[] = {
+const struct release releases[] = {
     {VERSION(9, 0), VERSION(6, 0), "384.81"},
     {VERSION(9, 1), VERSION(6, 1), "390.46"},
     {VERSION(9, 2), VERSION(6, 2), "396.26"},
@@ -67,15 +67,11 @@ static const struct arch_facts archs[] = {
 };
 // clang-format on
 
-const struct release *releases_all(size_t *count_ret)
-{
-    *count_ret = sizeof releases / sizeof *releases;
-    return releases;
-}
+const size_t release_count = sizeof releases / sizeof *releases;
 
 const struct release *release_of_cuda(unsigned cuda)
 {
-    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
+    for (size_t i = 0; i < release_count; i++) {
         if (releases[i].cuda == cuda)
             return &releases[i];
     }
@@ -84,7 +80,7 @@ const struct release *release_of_cuda(unsigned cuda)
 
 const struct release *release_first_with_isa(unsigned isa)
 {
-    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
+    for (size_t i = 0; i < release_count; i++) {
         if (releases[i].isa >= isa)
             return &releases[i];
     }
@@ -96,7 +92,7 @@ const struct release *release_of_driver(const char *driver)
 {
     unsigned long branch = strtoul(driver, NULL, 10);
     const struct release *found = NULL;
-    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++) {
+    for (size_t i = 0; i < release_count; i++) {
         if (strtoul(releases[i].driver, NULL, 10) <= branch)
             found = &releases[i];
     }
@@ -117,7 +113,7 @@ unsigned release_newest_toolkit_for(unsigned cuda)
     /* Before CUDA 11, a driver loaded nothing from a later minor release. */
     if (cuda < VERSION(11, 0))
         return cuda;
-    for (size_t i = 0; i + 1 < sizeof releases / sizeof *releases; i++) {
+    for (size_t i = 0; i + 1 < release_count; i++) {
         if (VERSION_MAJOR(releases[i].cuda) == VERSION_MAJOR(cuda) &&
             VERSION_MAJOR(releases[i + 1].cuda) > VERSION_MAJOR(cuda))
             return releases[i].cuda;

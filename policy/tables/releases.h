@@ -18,7 +18,8 @@ struct arch_facts {
 };
 
 /* Returns the table, oldest release first. */
-const struct release *releases_all(size_t *count_ret);
+extern const struct release releases[];
+extern const size_t release_count;
 
 /* These return NULL for anything that the tables do not cover. */
 const struct release *release_of_cuda(unsigned cuda);

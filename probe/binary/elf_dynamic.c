@@ -3,12 +3,11 @@
 #include "probe/binary/elf.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 char *elf_dynamic_find(const char *path, uint64_t tag,
                        bool (*accept)(const void *context, const char *string), const void *context)
 {
-    struct source file;
+    OPENED_FILE(file);
     if (!source_open(path, &file))
         return NULL;
     AUTO(elf) elf;
@@ -22,8 +21,7 @@ char *elf_dynamic_find(const char *path, uint64_t tag,
             strings = elf_section_at(&elf, section.link);
         }
     }
-    char *found = NULL;
-    while (readable && !found && cursor_left(&entries.data) >= sizeof(Elf64_Dyn)) {
+    while (readable && cursor_left(&entries.data) >= sizeof(Elf64_Dyn)) {
         uint64_t own = cursor_u64(&entries.data);
         uint64_t at = cursor_u64(&entries.data);
         if (own != tag || at >= strings.size)
@@ -34,10 +32,9 @@ char *elf_dynamic_find(const char *path, uint64_t tag,
         source_load(&file, strings.offset + at, size, &text);
         const char *string = cursor_string_at(text.data, 0);
         if (string && accept(context, string))
-            found = strdup(string);
+            return strdup(string);
     }
-    close(file.fd);
-    return found;
+    return NULL;
 }
 
 static bool is_wanted(const void *wanted, const char *string)

@@ -8,8 +8,9 @@
  * and a listed path, and `record` names the record that lists it.
  */
 struct owner_entry {
-    char *key, *record;
     UT_hash_handle hh;
+    char *record;
+    char name[];
 };
 
 static struct owner_entry *find_entry(struct owner_entry *table, const char *key, size_t length)
@@ -19,22 +20,17 @@ static struct owner_entry *find_entry(struct owner_entry *table, const char *key
     return entry;
 }
 
-/* Takes ownership of `key`. Returns false if the table already has it. */
-static bool add_entry(struct owner_entry **table, char *key, const char *record)
+/* Frees `key`. Returns false if the table has it already. */
+static bool add_path(struct owner_index *index, char *key, const char *record)
 {
-    if (find_entry(*table, or_exit(key), strlen(key))) {
-        free(key);
-        return false;
-    }
-    struct owner_entry *entry = NEW_OR_EXIT(struct owner_entry);
-    *entry = (struct owner_entry){.key = key, .record = record ? or_exit(strdup(record)) : NULL};
-    HASH_ADD_KEYPTR(hh, *table, key, strlen(key), entry);
-    return true;
+    size_t length = strlen(or_exit(key));
+    struct owner_entry *entry = HASH_FIND_OR_ADD(index->paths, key, length);
+    free(key);
+    return !entry->record && (entry->record = or_exit(strdup(record)));
 }
 
 static void destroy_entry(struct owner_entry *entry)
 {
-    free(entry->key);
     free(entry->record);
     free(entry);
 }
@@ -47,7 +43,7 @@ void owner_index_deinit(struct owner_index *index)
 
 void owner_index_want(struct owner_index *index, const char *path)
 {
-    add_entry(&index->names, strdup(path_name(path)), NULL);
+    HASH_FIND_OR_ADD(index->names, path_name(path), strlen(path_name(path)));
 }
 
 struct index_builder {
@@ -64,8 +60,8 @@ static bool note_path(void *context, const char *path, size_t length)
     const struct index_builder *builder = context;
     const char *slash = memrchr(path, '/', length), *name = slash ? slash + 1 : path;
     if (find_entry(builder->index->names, name, length - (size_t)(name - path)))
-        add_entry(&builder->index->paths,
-                  string_printf("%s%.*s", builder->key_prefix, (int)length, path), builder->record);
+        add_path(builder->index, string_printf("%s%.*s", builder->key_prefix, (int)length, path),
+                 builder->record);
     return true;
 }
 
@@ -94,7 +90,7 @@ static char *find_record(void *context, const struct package_db *db, const char 
     struct index_builder builder = {.index = context, .db = db};
     builder.key_prefix = or_exit(string_printf("%d%s\n", db->manager, root));
     builder.folder = or_exit(string_printf("%s/%s", root, db->folder));
-    if (add_entry(&builder.index->paths, strdup(builder.key_prefix), NULL))
+    if (add_path(builder.index, strdup(builder.key_prefix), ""))
         folder_each(builder.folder, read_record, &builder);
     const char *record = record_of(context, string_printf("%s%s", builder.key_prefix, path + 1));
     free(builder.key_prefix);
@@ -137,12 +133,11 @@ void owner_index_add_file(struct owner_index *index, const char *path, const cha
         const char *end = root_end(db, path);
         if (!end)
             continue;
-        char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
+        AUTO_FREE char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
         struct index_builder builder = {.index = index, .record = path_name(record)};
         builder.key_prefix = or_exit(string_printf("%d%.*s", db->manager, (int)(end - path), path));
         package_db_each_path(db, text, note_path, &builder);
         free(builder.key_prefix);
-        free(record);
     }
 }
 

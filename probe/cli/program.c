@@ -98,16 +98,15 @@ static enum program_kind kind_of(const struct source *file, struct program *prog
 void program_init(const char *name, struct program *ret)
 {
     *ret = (struct program){.path = find_executable(name)};
-    struct source file;
     for (int depth = 0; depth < INTERPRETER_DEPTH && ret->path; depth++) {
+        OPENED_FILE(file);
         if (!source_open(ret->path, &file))
             return;
         char *interpreter = interpreter_of(&file);
-        if (!interpreter)
+        if (!interpreter) {
             ret->kind = kind_of(&file, ret);
-        close(file.fd);
-        if (!interpreter)
             return;
+        }
         free(ret->path);
         ret->path = interpreter;
         ret->is_script = true;
@@ -164,14 +163,12 @@ static bool is_missing(const void *context, const char *name)
     if (!filter->is_wanted(name) || strstr(getenv("LD_PRELOAD") ?: "", name))
         return false;
     AUTO(library) library;
-    bool found = library_find(name, filter->rpath_files, &library);
-    return !found;
+    return !library_find(name, filter->rpath_files, &library);
 }
 
 /* Detects $LIB and $PLATFORM, which only the loader can expand. */
-static bool has_unknown_token(const void *unused, const char *list)
+static bool has_unknown_token(UNUSED const void *unused, const char *list)
 {
-    (void)unused;
     return list &&
            (strstr(list, "$L") || strstr(list, "$P") || strstr(list, "${L") || strstr(list, "${P"));
 }

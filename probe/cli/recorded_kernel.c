@@ -21,12 +21,7 @@ static struct image read_image(const json_t *object)
     const char *target = report_string(object, "target", NULL);
     for (size_t i = 0; target && i < sizeof kinds / sizeof *kinds; i++) {
         struct cursor c = cursor_of_string(target);
-        if (!cursor_accept(&c, kinds[i].prefix))
-            continue;
-        image.arch.number = cursor_decimal(&c);
-        if (cursor_accept(&c, "a") || cursor_accept(&c, "f"))
-            image.arch.suffix = target[c.pos - 1];
-        if (!c.failed && !cursor_left(&c))
+        if (cursor_accept(&c, kinds[i].prefix) && arch_read(c, &image.arch))
             image.kind = kinds[i].kind;
     }
     return image;

@@ -99,16 +99,11 @@ static enum read_result inspect_ptx(struct cursor bytes, struct image *image)
     return READ_OK;
 }
 
-static bool is_readable(const struct image *image)
-{
-    return image->kind == IMAGE_CUBIN || image->kind == IMAGE_PTX;
-}
-
 enum read_result image_inspect(const struct source *source, struct image *image)
 {
     if (image->damage)
         return READ_DAMAGED;
-    if (!is_readable(image))
+    if (!image_is_loadable(image))
         return READ_OPAQUE;
     AUTO(blob) blob;
     enum read_result result = image_unpack(source, image, &blob);
@@ -122,7 +117,7 @@ enum read_result image_inspect(const struct source *source, struct image *image)
 enum read_result image_each_kernel(const struct source *source, const struct image *image,
                                    kernel_visitor *visit, void *context)
 {
-    if (!is_readable(image))
+    if (!image_is_loadable(image))
         return READ_OPAQUE;
     AUTO(blob) blob;
     enum read_result result = image_unpack(source, image, &blob);
@@ -154,4 +149,15 @@ enum tristate image_has_kernel(const struct source *source, const struct image *
     if (search.found)
         return ANSWER_YES;
     return result == READ_OK ? ANSWER_NO : ANSWER_UNKNOWN;
+}
+
+int image_order(const void *left, const void *right)
+{
+    const struct image *a = left;
+    const struct image *b = right;
+    if (a->kind != b->kind)
+        return a->kind < b->kind ? -1 : 1;
+    if (a->arch.number != b->arch.number)
+        return a->arch.number < b->arch.number ? -1 : 1;
+    return a->arch.suffix - b->arch.suffix;
 }

@@ -25,3 +25,12 @@ enum tristate {
 /* Tells whether the image defines the kernel `symbol`, or any kernel if `symbol` is NULL. */
 enum tristate image_has_kernel(const struct source *source, const struct image *image,
                                const char *symbol);
+
+/* Orders images by kind, architecture and suffix, for qsort. It gives 0 for the same target. */
+int image_order(const void *left, const void *right);
+
+/* Whether the driver loads this kind of image by itself. Only such images can be read here. */
+static inline bool image_is_loadable(const struct image *image)
+{
+    return image->kind == IMAGE_CUBIN || image->kind == IMAGE_PTX;
+}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/source.h"
 #include "base/version.h"
 
@@ -18,6 +19,15 @@ struct arch {
     unsigned number;
     char suffix;
 };
+
+/* Reads a number and a suffix, such as "90a". Returns false unless that is all of `text`. */
+static inline bool arch_read(struct cursor text, struct arch *ret)
+{
+    *ret = (struct arch){.number = cursor_decimal(&text)};
+    if (cursor_accept(&text, "a") || cursor_accept(&text, "f"))
+        ret->suffix = (char)text.bytes[text.pos - 1];
+    return !text.failed && !cursor_left(&text);
+}
 
 enum image_kind {
     IMAGE_CUBIN,

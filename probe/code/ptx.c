@@ -64,12 +64,7 @@ static bool read_target(struct ptx_token token, struct arch *ret)
     struct cursor c = cursor_over(token.text, token.length);
     if (!cursor_accept(&c, "sm_") && !cursor_accept(&c, "compute_"))
         return false;
-    *ret = (struct arch){.number = cursor_decimal(&c)};
-    if (cursor_accept(&c, "a"))
-        ret->suffix = 'a';
-    else if (cursor_accept(&c, "f"))
-        ret->suffix = 'f';
-    return !c.failed && !cursor_left(&c);
+    return arch_read(c, ret);
 }
 
 bool ptx_read_header(struct cursor text, struct ptx_header *ret)

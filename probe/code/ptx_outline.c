@@ -1,10 +1,8 @@
 #include "probe/code/ptx_outline.h"
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/string.h"
-
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 
 struct outline_name {
     UT_hash_handle hh;
@@ -105,11 +103,9 @@ static struct outline_name *declare(struct outline_reader *r)
     struct outline_name *name = find_name(r, r->token);
     if (name)
         return name;
-    struct ptx_function *functions =
-        array_grow(outline->functions, outline->function_count, sizeof *functions);
-    if (functions)
-        outline->functions = functions;
-    name = functions ? calloc(1, sizeof *name) : NULL;
+    if (APPEND(outline->functions, outline->function_count,
+               (struct ptx_function){.name = r->token}))
+        name = calloc(1, sizeof *name);
     if (name)
         HASH_ADD_KEYPTR(hh, r->names, r->token.text, r->token.length, name);
     if (!name || !name->hh.tbl) {
@@ -117,21 +113,14 @@ static struct outline_name *declare(struct outline_reader *r)
         r->out_of_memory = true;
         return NULL;
     }
-    name->index = outline->function_count++;
-    functions[name->index] = (struct ptx_function){.name = r->token};
+    name->index = outline->function_count - 1;
     return name;
 }
 
 static void add_user(struct outline_reader *r, struct ptx_function *used, size_t user)
 {
-    if (used->user_count && used->users[used->user_count - 1] == user)
-        return;
-    size_t *users = array_grow(used->users, used->user_count, sizeof *users);
-    r->out_of_memory |= !users;
-    if (users) {
-        used->users = users;
-        users[used->user_count++] = user;
-    }
+    if (!used->user_count || used->users[used->user_count - 1] != user)
+        r->out_of_memory |= !APPEND(used->users, used->user_count, user);
 }
 
 /* Reads from the opening brace to the closing one, which stays the current token. */
@@ -269,8 +258,8 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
                         bool (*pass)(void *context, size_t from, size_t user), void *context)
 {
     size_t count = outline->function_count;
-    size_t *stack = malloc((count + 1) * sizeof *stack);
-    bool *queued = malloc(count + 1);
+    AUTO_FREE size_t *stack = malloc((count + 1) * sizeof *stack);
+    AUTO_FREE bool *queued = malloc(count + 1);
     bool possible = stack && queued;
     size_t height = 0;
     for (; possible && height < count; height++) {
@@ -289,8 +278,6 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
             }
         }
     }
-    free(stack);
-    free(queued);
     return possible;
 }
 

@@ -113,27 +113,9 @@ enum read_result scan_file(const struct source *file, unsigned scope, scan_visit
     return result;
 }
 
-struct place_adapter {
-    unit_visitor *visit;
-    void *context;
-};
-
-static bool visit_by_place(void *context, struct unit *unit, const struct host_section *section)
-{
-    const struct place_adapter *adapter = context;
-    return adapter->visit(adapter->context, unit, section->place);
-}
-
-enum read_result scan_sections(const struct source *file, unit_visitor *visit, void *context)
+enum read_result scan_units(const struct source *file, unsigned scope, scan_visitor *visit,
+                            void *context)
 {
     const char *why;
-    return scan_file(file, SCAN_SECTIONS, visit_by_place, &(struct place_adapter){visit, context},
-                     &why);
-}
-
-enum read_result scan_elsewhere(const struct source *file, unit_visitor *visit, void *context)
-{
-    const char *why;
-    return scan_file(file, SCAN_DATA | SCAN_FRAMES, visit_by_place,
-                     &(struct place_adapter){visit, context}, &why);
+    return scan_file(file, scope, visit, context, &why);
 }

@@ -27,10 +27,6 @@ typedef bool scan_visitor(void *context, struct unit *unit, const struct host_se
 enum read_result scan_file(const struct source *file, unsigned scope, scan_visitor *visit,
                            void *context, const char **why_ret);
 
-typedef bool unit_visitor(void *context, struct unit *unit, enum unit_place place);
-
-/* Scans only the fat binary sections, which is cheap. */
-enum read_result scan_sections(const struct source *file, unit_visitor *visit, void *context);
-
-/* Scans everything that scan_sections leaves out. */
-enum read_result scan_elsewhere(const struct source *file, unit_visitor *visit, void *context);
+/* Does the same for a caller that has no use for the reason. */
+enum read_result scan_units(const struct source *file, unsigned scope, scan_visitor *visit,
+                            void *context);

@@ -9,16 +9,6 @@
 /* PTX's .version must come within this many bytes. Licence banners may precede it. */
 #define PTX_HEAD_SIZE 65536
 
-static enum read_result add_image(struct unit *unit, const struct image *image)
-{
-    struct image *images = array_grow(unit->images, unit->image_count, sizeof *images);
-    if (!images)
-        return READ_FAILED;
-    unit->images = images;
-    images[unit->image_count++] = *image;
-    return READ_OK;
-}
-
 static enum read_result read_container(uint64_t size, struct unit *unit)
 {
     unit->form = UNIT_CONTAINER;
@@ -32,7 +22,7 @@ static enum read_result read_container(uint64_t size, struct unit *unit)
             unit->damage = "the fat binary is cut off";
         if (unit->damage)
             return READ_DAMAGED;
-        if (add_image(unit, &image) != READ_OK)
+        if (!APPEND(unit->images, unit->image_count, image))
             return READ_FAILED;
     }
     return READ_OK;
@@ -62,7 +52,7 @@ static enum read_result read_cubin(struct unit *unit)
     if (result == READ_OPAQUE)
         image.kind = IMAGE_UNKNOWN;
     unit->damage = image.damage;
-    if ((image.arch.number || !image.damage) && add_image(unit, &image) != READ_OK)
+    if ((image.arch.number || !image.damage) && !APPEND(unit->images, unit->image_count, image))
         return READ_FAILED;
     return unit->damage ? READ_DAMAGED : READ_OK;
 }
@@ -105,15 +95,14 @@ static enum read_result read_text(struct unit *unit)
     struct ptx_header header;
     enum read_result result =
         source_load(&unit->source, 0, size < PTX_HEAD_SIZE ? size : PTX_HEAD_SIZE, &head);
-    if (result == READ_OK && ptx_read_header(head.data, &header)) {
-        unit->form = UNIT_PTX;
-        result = add_image(
-            unit, &(struct image){
-                      .kind = IMAGE_PTX, .arch = header.target, .isa = header.isa, .size = size});
-    } else if (result == READ_OK) {
-        result = not_device_code(unit, describe_foreign(head.data));
-    }
-    return result;
+    if (result != READ_OK)
+        return result;
+    if (!ptx_read_header(head.data, &header))
+        return not_device_code(unit, describe_foreign(head.data));
+    unit->form = UNIT_PTX;
+    struct image image = {
+        .kind = IMAGE_PTX, .arch = header.target, .isa = header.isa, .size = size};
+    return APPEND(unit->images, unit->image_count, image) ? READ_OK : READ_FAILED;
 }
 
 enum read_result unit_init(const struct source *source, struct unit *ret)
@@ -139,11 +128,8 @@ void unit_deinit(struct unit *unit)
 
 bool unit_add_part(struct unit *unit, struct unit *part)
 {
-    struct unit *parts = array_grow(unit->parts, unit->part_count, sizeof *parts);
-    if (!parts)
+    if (!APPEND(unit->parts, unit->part_count, *part))
         return false;
-    unit->parts = parts;
-    parts[unit->part_count++] = *part;
     *part = (struct unit){0};
     return true;
 }

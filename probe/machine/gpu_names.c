@@ -131,9 +131,8 @@ static bool may_have_stem(const char *model, const char *stem)
  */
 static void collect(struct gpu_name_key key, size_t wanted, struct gpu_candidates *found)
 {
-    size_t count;
-    const struct gpu_series *all = gpu_series_all(&count);
-    for (const struct gpu_series *series = all + count; *key.stem && series-- > all;) {
+    for (const struct gpu_series *series = gpu_table + gpu_table_count;
+         *key.stem && series-- > gpu_table;) {
         for (const char *at = series->models; *at && found->count < GPU_CANDIDATE_LIMIT;) {
             const char *name = at;
             int length = (int)strcspn(at, ",");

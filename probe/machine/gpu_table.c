@@ -6,7 +6,7 @@
  * chips has two entries, told apart by a word in brackets.
  */
 // clang-format off
-static const struct gpu_series series[] = {
+const struct gpu_series gpu_table[] = {
     {21, "GeForce", "GT 730 (Fermi), GT 640 (Fermi)"},
     {30, "GeForce", "GTX 650, GTX 660, GTX 670, GTX 680, GTX 690, GTX 760, GTX 770, GT 740, "
                     "GT 640 (DDR3), GT 640M, GT 645M, GT 650M, GT 745M, GT 750M, GT 755M, "
@@ -75,8 +75,4 @@ static const struct gpu_series series[] = {
 };
 // clang-format on
 
-const struct gpu_series *gpu_series_all(size_t *count_ret)
-{
-    *count_ret = sizeof series / sizeof *series;
-    return series;
-}
+const size_t gpu_table_count = sizeof gpu_table / sizeof *gpu_table;

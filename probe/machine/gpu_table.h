@@ -10,4 +10,5 @@ struct gpu_series {
 };
 
 /* Returns the table, which is in rising order of architecture. */
-const struct gpu_series *gpu_series_all(size_t *count_ret);
+extern const struct gpu_series gpu_table[];
+extern const size_t gpu_table_count;

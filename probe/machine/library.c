@@ -87,13 +87,10 @@ bool library_is_needed_by(const char *name, const char *path)
 /* The loader skips libraries that were built for another CPU. */
 static bool is_for_this_cpu(const char *path)
 {
-    struct source file;
-    if (!source_open(path, &file))
-        return false;
+    OPENED_FILE(file);
     struct elf elf;
-    bool fits = elf_read_header(&file, &elf) == READ_OK && elf.machine == HOST_MACHINE;
-    close(file.fd);
-    return fits;
+    return source_open(path, &file) && elf_read_header(&file, &elf) == READ_OK &&
+           elf.machine == HOST_MACHINE;
 }
 
 static bool visit_path(void *context, const char *path)
@@ -143,7 +140,7 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
 static void walk_list(struct library_walk *walk, enum search_step step, const char *list,
                       const char *rpath_owner)
 {
-    char *copy = list && *list ? strdup(list) : NULL;
+    AUTO_FREE char *copy = list && *list ? strdup(list) : NULL;
     const char *separators = step == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
         walk->next = (struct library){NULL, step, entry, (char *)rpath_owner};
@@ -154,7 +151,6 @@ static void walk_list(struct library_walk *walk, enum search_step step, const ch
             walk_folder(walk, place);
     }
     walk->next = (struct library){0};
-    free(copy);
 }
 
 static void walk_rpaths(struct library_walk *walk, enum search_step step,
@@ -240,11 +236,10 @@ static void walk_elsewhere(struct library_walk *walk, rpath_file_list rpath_file
     walk->next = (struct library){.step = SEARCH_ELSEWHERE};
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
         const char *site = strstr(*rpath_files, "-packages/");
-        char *parent =
+        AUTO_FREE char *parent =
             site ? strndup(*rpath_files, (size_t)(strchr(site, '/') - *rpath_files)) : NULL;
         if (parent)
             walk_wildcards(walk, parent, "nvidia/*/lib");
-        free(parent);
     }
     for (size_t i = 0; i < sizeof usual_prefixes / sizeof *usual_prefixes && !walk->ended; i++) {
         const char *prefix = getenv(usual_prefixes[i].variable);

@@ -64,7 +64,7 @@ char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
                 struct cursor options, struct blob *cubin_ret)
 {
     *cubin_ret = (struct blob){0};
-    char *words = strndup(options.size ? (const char *)options.bytes : "", options.size);
+    AUTO_FREE char *words = strndup(options.size ? (const char *)options.bytes : "", options.size);
     if (!words)
         return NULL;
     char target[32];
@@ -76,9 +76,7 @@ char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
     for (char *word = strtok_r(words, " ", &rest); word && count < OPTION_LIMIT + 5;
          word = strtok_r(NULL, " ", &rest))
         arguments[count++] = word;
-    char *messages = run(arguments, ptx, cubin_ret);
-    free(words);
-    return messages;
+    return run(arguments, ptx, cubin_ret);
 }
 
 void ptxas_deinit(struct ptxas *ptxas)

@@ -38,10 +38,9 @@ static bool try_record(void *context, const char *name)
     return !search->found;
 }
 
-static char *search_records(void *context, const struct package_db *db, const char *root,
+static char *search_records(UNUSED void *context, const struct package_db *db, const char *root,
                             const char *path)
 {
-    (void)context;
     struct record_search search = {
         .db = db,
         .folder = string_printf("%s/%s", root, db->folder),
@@ -127,7 +126,7 @@ static bool find_not_python(struct rooted_path file, struct package *ret)
 
 static bool find_upwards(const char *path, struct record_finder finder, struct package *ret)
 {
-    char *root = strdup(path);
+    AUTO_FREE char *root = strdup(path);
     bool found = false, certain = false;
     for (char *slash; root && !certain && (slash = strrchr(root, '/'));) {
         *slash = 0;
@@ -139,7 +138,6 @@ static bool find_upwards(const char *path, struct record_finder finder, struct p
             found = certain = true;
         }
     }
-    free(root);
     return found;
 }
 

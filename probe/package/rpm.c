@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     TAG_NAME = 1000,
@@ -183,18 +182,15 @@ static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
     uint64_t local = size <= most ? size : least + (size - least) % (query->page_size - 4);
     local = local <= most ? local : least;
     const uint8_t *start = cursor_take(&cell, local);
-    uint8_t *bytes = start ? malloc(size) : NULL;
+    AUTO_FREE uint8_t *bytes = start ? malloc(size) : NULL;
     if (!bytes)
         return false;
     memcpy(bytes, start, local);
-    bool found = read_chain(query, true, big_endian(&cell, 4), bytes + local, size - local);
-    if (found) {
-        struct cursor row = cursor_over(bytes, size);
-        uint64_t types = sqlite_number(&row);
-        found = try_header(query, cursor_slice(row, types, size - types));
-    }
-    free(bytes);
-    return found;
+    if (!read_chain(query, true, big_endian(&cell, 4), bytes + local, size - local))
+        return false;
+    struct cursor row = cursor_over(bytes, size);
+    uint64_t types = sqlite_number(&row);
+    return try_header(query, cursor_slice(row, types, size - types));
 }
 
 static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth)
@@ -242,11 +238,9 @@ static bool bdb_try_item(struct rpm_query *query, struct cursor item)
     uint32_t size = cursor_u32(&item);
     if (type != ITEM_ON_OTHER_PAGES || !may_read_header(query, size))
         return false;
-    uint8_t *bytes = malloc(size);
-    bool found = bytes && read_chain(query, false, first, bytes, size) &&
-                 try_header(query, cursor_over(bytes, size));
-    free(bytes);
-    return found;
+    AUTO_FREE uint8_t *bytes = malloc(size);
+    return bytes && read_chain(query, false, first, bytes, size) &&
+           try_header(query, cursor_over(bytes, size));
 }
 
 static bool bdb_find(struct rpm_query *query, struct cursor start)
@@ -329,15 +323,11 @@ bool rpm_find(const char *root, const char *path, struct package *ret)
         "var/lib/rpm/Packages.db",
         "var/lib/rpm/Packages",
     };
-    struct rpm_query query = {.path = path, .ret = ret};
     for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
         AUTO_FREE char *name = string_printf("%s/%s", root, databases[i]);
-        bool opened = name && source_open(name, &query.file);
-        if (opened) {
-            bool found = find_in_file(&query);
-            close(query.file.fd);
-            return found;
-        }
+        OPENED_FILE(file);
+        if (name && source_open(name, &file))
+            return find_in_file(&(struct rpm_query){file, path, .ret = ret});
     }
     return false;
 }

@@ -23,10 +23,8 @@ static void add_entry(struct ci_report *report, const struct check_row *row)
     text_printf(&entry->details, "%s: ", verdict);
     check_row_remark(&entry->details, row);
     text_add(&entry->details, "\n");
-    if (row->warning_reason) {
-        begin_row(&entry->details, "excused");
-        text_printf(&entry->details, "%s\n", row->warning_reason);
-    }
+    if (row->warning_reason)
+        add_row_printf(&entry->details, "excused", "%s\n", row->warning_reason);
 }
 
 void check_ci_report(const struct check *check, struct ci_report *ret)

@@ -38,12 +38,7 @@ static void put_row(struct text *out, const struct check_row *row)
     if (row->forecast)
         json_put_forecast(out, row->forecast);
     json_put_images(out, diagnosis->unit, row->device);
-    if (diagnosis->cause != CAUSE_NONE) {
-        json_put_remedies(out, diagnosis);
-    } else {
-        json_open(out, "remedies", '[');
-        json_close(out, ']');
-    }
+    json_put_remedies(out, diagnosis);
     json_close(out, '}');
 }
 

@@ -56,8 +56,7 @@ static void add_to_group(struct check_page *page, const struct check_row *file)
         group->label = label;
         HASH_ADD_KEYPTR(hh, page->groups, text_string(&group->label), label.length, group);
     }
-    GROW_OR_EXIT(group->files, group->count);
-    group->files[group->count++] = file;
+    APPEND_OR_EXIT(group->files, group->count, file);
     for (size_t i = 0; i < page->devices; i++)
         group->rank = rank_of(&file[i]) > group->rank ? rank_of(&file[i]) : group->rank;
 }
@@ -136,8 +135,7 @@ static void add_diagnosis(struct check_page *page, const struct file_group *grou
         if (row == main || !check_row_blocks(row) || row->diagnosis.cause != cause ||
             others++ >= OTHERS_SHOWN)
             continue;
-        begin_row(out, others == 1 ? "also" : "");
-        text_printf_safe(out, "%s (%s)\n", row->file->path, cell_of(row));
+        add_row_printf(out, others == 1 ? "also" : "", "%s (%s)\n", row->file->path, cell_of(row));
     }
     if (others > OTHERS_SHOWN)
         text_printf(out, "  %-8s and %zu more files\n", "", others - OTHERS_SHOWN);
@@ -234,18 +232,16 @@ static void add_notes(struct check_page *page, const struct check_row *file)
     text_add(page->out, "\n");
 }
 
-static void add_answer(struct check_page *page, size_t device)
+static void add_answer(struct text *out, const struct check *check, size_t device)
 {
-    const struct check *check = page->check;
     size_t files = 0, failing = 0, unknown = 0, warnings = 0;
-    for (size_t i = device; i < check->row_count; i += page->devices) {
+    for (size_t i = device; i < check->row_count; i += check->device_count) {
         const struct check_row *row = &check->rows[i];
         files += row->verdict.kind != VERDICT_NO_CODE;
         warnings += row->warning_reason != NULL;
         if (check_row_blocks(row))
             ++*(verdict_fails(row->verdict.kind) ? &failing : &unknown);
     }
-    struct text *out = page->out;
     const struct device *gpu = &check->devices[device];
     text_add(out, failing ? "will not run on " : unknown ? "cannot tell for " : "runs on ");
     describe_device(out, gpu);
@@ -264,9 +260,8 @@ static void add_answer(struct check_page *page, size_t device)
 
 void check_answers(struct text *out, const struct check *check)
 {
-    struct check_page page = {.out = out, .check = check, .devices = check->device_count};
-    for (size_t i = 0; i < page.devices; i++)
-        add_answer(&page, i);
+    for (size_t i = 0; i < check->device_count; i++)
+        add_answer(out, check, i);
     if (!check->devices[0].driver)
         text_add(out, "The driver's version was not considered: give it with --driver.\n");
 }

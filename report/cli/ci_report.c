@@ -30,9 +30,8 @@ void ci_report_deinit(struct ci_report *report)
 
 struct ci_entry *ci_report_add(struct ci_report *report, enum level level, const char *code)
 {
-    GROW_OR_EXIT(report->entries, report->count);
-    struct ci_entry *entry = &report->entries[report->count++];
-    *entry = (struct ci_entry){.level = level};
+    APPEND_OR_EXIT(report->entries, report->count, (struct ci_entry){.level = level});
+    struct ci_entry *entry = &report->entries[report->count - 1];
     text_add_safe(&entry->code, code);
     return entry;
 }

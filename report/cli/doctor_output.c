@@ -12,20 +12,17 @@ static void add_why_no_gpu(struct text *out, const struct checkup *checkup)
     const struct machine *machine = &checkup->machine;
     const struct cuda_error *error = error_of_code(machine->init_code, false);
     text_add(out, "none");
-    if (*machine->load_error) {
+    if (*machine->load_error)
         text_printf_safe(out, ": libcuda does not load: %s", machine->load_error);
-    } else if (machine->init_code) {
+    else if (machine->init_code)
         text_printf(out, ": cuInit returned %d", machine->init_code);
-    }
     if (error)
         text_printf(out, " (%s)", error->message);
     if (checkup->devices_restricted && machine->init_code == ERROR_NO_DEVICE)
         text_add(out, "; CUDA_VISIBLE_DEVICES may hide them");
     text_add(out, "\n");
-    for (size_t i = 0; i < checkup->model_count; i++) {
-        begin_row(out, "");
-        text_printf_safe(out, "%s, according to the kernel module\n", checkup->models[i]);
-    }
+    for (size_t i = 0; i < checkup->model_count; i++)
+        add_row_printf(out, "", "%s, according to the kernel module\n", checkup->models[i]);
 }
 
 static void add_gpus(struct text *out, const struct checkup *checkup)
@@ -44,14 +41,10 @@ static void add_gpus(struct text *out, const struct checkup *checkup)
 static void add_driver(struct text *out, const struct driver *driver)
 {
     text_add(out, "Driver\n");
-    if (driver->cuda) {
-        begin_row(out, "supports");
-        text_printf(out, "CUDA %s\n", version_label(driver->cuda).text);
-    }
-    if (!driver->library.path) {
-        begin_row(out, "libcuda");
-        text_add(out, "not found\n");
-    }
+    if (driver->cuda)
+        add_row_printf(out, "supports", "CUDA %s\n", version_label(driver->cuda).text);
+    if (!driver->library.path)
+        add_row(out, "libcuda", "not found");
     describe_driver_rows(out, driver, true);
 }
 
@@ -122,20 +115,14 @@ void doctor_json(struct text *out, const struct checkup *checkup, const struct d
     json_put_number(out, "init_code", machine->init_code);
     json_put_string(out, "load_error", *machine->load_error ? machine->load_error : NULL);
     json_put_driver(out, &machine->driver);
-    json_open(out, "runtimes", '[');
-    for (size_t i = 0; i < checkup->runtimes.count; i++)
-        json_put_library(out, NULL, &checkup->runtimes.found[i]);
-    json_close(out, ']');
+    json_put_libraries(out, "runtimes", &checkup->runtimes);
     json_open(out, "variables", '{');
     for (size_t i = 0; i < checkup->variable_count; i++)
         json_put_string(out, checkup->variables[i].name, checkup->variables[i].value);
     json_close(out, '}');
     json_put_string(out, "shim", checkup->shim);
     json_put_string(out, "shim_error", checkup->shim_error);
-    if (fault->cause == CAUSE_NONE) {
-        json_put_string(out, "diagnosis", NULL);
-    } else {
-        json_open(out, "diagnosis", '{');
+    if (json_open_or_null(out, "diagnosis", fault->cause != CAUSE_NONE)) {
         json_put_diagnosis(out, fault);
         json_close(out, '}');
     }

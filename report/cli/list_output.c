@@ -8,8 +8,7 @@
 static void sort(const struct target_counts *counts)
 {
     _Static_assert(offsetof(struct target_count, target) == 0, "it is compared as an image");
-    if (counts->count)
-        qsort(counts->targets, counts->count, sizeof *counts->targets, image_order);
+    SORT(counts->targets, counts->count, image_order);
 }
 
 static void add_targets(struct text *out, const struct target_counts *counts, bool counted)
@@ -47,7 +46,7 @@ static void add_file(struct text *out, const struct input_file *file)
     AUTO(text) name = {0};
     for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
         text_clear(&name);
-        kernel_name(&name, kernel->symbol);
+        kernel_name(&name, kernel->name);
         text_printf_safe(out, "    %s  [", text_string(&name));
         add_targets(out, &kernel->images, false);
         text_add(out, "]\n");
@@ -94,9 +93,9 @@ static void put_kernels(struct text *out, const struct listing *listing)
     json_open(out, "kernels", '[');
     for (const struct listed_kernel *kernel = listing->kernels; kernel; kernel = kernel->hh.next) {
         json_open(out, NULL, '{');
-        kernel_name(&name, kernel->symbol);
+        kernel_name(&name, kernel->name);
         json_put_text(out, "name", &name);
-        json_put_string(out, "symbol", kernel->symbol);
+        json_put_string(out, "symbol", kernel->name);
         put_targets(out, &kernel->images, false);
         json_close(out, '}');
     }

@@ -60,10 +60,8 @@ static void add_kernels(struct text *out, json_t *kernels)
         kernel_name_brief(out, json_object_iter_key(at));
         text_add(out, "\n");
     }
-    if (json_object_size(kernels) > shown) {
-        begin_row(out, "");
-        text_printf(out, "and %zu more\n", json_object_size(kernels) - shown);
-    }
+    if (json_object_size(kernels) > shown)
+        add_row_printf(out, "", "and %zu more\n", json_object_size(kernels) - shown);
 }
 
 static void add_file(struct text *out, const struct merge_entry *entry, const json_t *line)
@@ -90,9 +88,8 @@ static void add_evidence(struct text *out, const json_t *line)
     }
     if (report_string(line, "error", "call")) {
         const json_t *code = json_object_get(json_object_get(line, "error"), "code");
-        begin_row(out, "call");
-        text_printf_safe(out, "%s returned %lld\n", report_string(line, "error", "call"),
-                         (long long)json_integer_value(code));
+        add_row_printf(out, "call", "%s returned %lld\n", report_string(line, "error", "call"),
+                       (long long)json_integer_value(code));
     }
     add_row(out, "from", report_string(line, "script", NULL));
     const json_t *images = json_object_get(line, "images");
@@ -126,10 +123,8 @@ static void add_cases(struct text *out, json_t *cases)
         add_row(out, "then", report_string(next, "summary", NULL));
         add_remedies(out, next);
     }
-    if (json_object_size(cases) > shown) {
-        begin_row(out, "also");
-        text_printf(out, "%zu more cases\n", json_object_size(cases) - shown);
-    }
+    if (json_object_size(cases) > shown)
+        add_row_printf(out, "also", "%zu more cases\n", json_object_size(cases) - shown);
 }
 
 static void add_entry(struct ci_report *report, const struct merge_entry *merged)

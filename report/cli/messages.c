@@ -3,23 +3,6 @@
 #include "probe/cli/shim_file.h"
 #include "probe/machine/gpu_names.h"
 
-void add_message_v(struct text *out, const char *format, va_list arguments)
-{
-    char *message;
-    if (vasprintf(&message, format, arguments) < 0)
-        message = NULL;
-    text_printf_safe(out, "kimg: %s\n", message ? message : "out of memory");
-    free(message);
-}
-
-void add_message(struct text *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    add_message_v(out, format, arguments);
-    va_end(arguments);
-}
-
 void message_inputs(struct text *out, const struct input_file *files, const bool *implied)
 {
     bool any = false;

@@ -6,12 +6,8 @@
 #include "probe/cli/device_list.h"
 #include "probe/cli/program.h"
 
-#include <stdarg.h>
-
 /* Adds "kimg: MESSAGE", escaped so that it is safe for a terminal. */
-__attribute__((format(printf, 2, 3))) void add_message(struct text *out, const char *format, ...);
-__attribute__((format(printf, 2, 0))) void add_message_v(struct text *out, const char *format,
-                                                         va_list arguments);
+#define add_message(out, format, ...) text_printf_safe(out, "kimg: " format "\n", ##__VA_ARGS__)
 
 /*
  * Names each file that could not be read, and each path that the user typed and that has no device

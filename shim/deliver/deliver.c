@@ -135,7 +135,8 @@ static void write_out(struct delivery *delivery, enum cause cause)
         report_file_append(values->report_folder, &delivery->lines, text);
     if (stops)
         notice_stopping(text, values->exit_code, cause);
-    /* With no memory to say why, the program is better off with CUDA's own error than with a stop.
+    /*
+     * With no memory to say why, the program is better off with CUDA's own error than with a stop.
      */
     if (stops && !text->failed)
         stop_process(text);

@@ -16,7 +16,8 @@ void deliver_at_exit(const struct diagnosis *diagnoses, size_t count);
 /* Whether this cause in this file has been delivered before. */
 bool deliver_has_seen(const struct diagnosis *diagnosis);
 
-/* Makes this thread's last recoverable failure fatal, because `call` has failed as a result of it.
+/*
+ * Makes this thread's last recoverable failure fatal, because `call` has failed as a result of it.
  */
 void deliver_escalate(const char *call, int code);
 

@@ -124,9 +124,10 @@ struct stack_request {
     struct text line;
 };
 
-/* This must run no bytecode and no finaliser, since either could take a signal or call CUDA again.
+/*
+ * This must run no bytecode and no finaliser, since either could take a signal or call CUDA again.
  */
-static void read_script_line(void *context)
+static void *read_script_line(void *context)
 {
     struct stack_request *request = context;
     const struct python *py = &request->py;
@@ -148,6 +149,7 @@ static void read_script_line(void *context)
     if (collecting)
         py->gc_enable();
     py->PyGILState_Release(gil);
+    return NULL;
 }
 
 static char *relative_to_here(const char *line)
@@ -187,7 +189,7 @@ void python_release(void)
         py.PyEval_SaveThread();
 }
 
-static void flush_each(const char *streams)
+void *python_flush(void *streams)
 {
     struct python py;
     AUTO(text) script = {0};
@@ -202,22 +204,11 @@ static void flush_each(const char *streams)
                 "        except Exception:\n"
                 "            pass\n"
                 "_kimgshim_flush()\n",
-                streams);
+                (const char *)streams);
     if (!script.failed && find_python(&py)) {
         int gil = py.PyGILState_Ensure();
         py.PyRun_SimpleStringFlags(script.bytes, NULL);
         py.PyGILState_Release(gil);
     }
-}
-
-void python_flush_streams(void *unused)
-{
-    (void)unused;
-    flush_each("(sys.stdout, sys.__stdout__, sys.stderr, sys.__stderr__)");
-}
-
-void python_flush_files(void *unused)
-{
-    (void)unused;
-    flush_each("[found for found in gc.get_objects() if issubclass(type(found), kinds)]");
+    return NULL;
 }

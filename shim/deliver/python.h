@@ -13,6 +13,8 @@ char *python_script_line(void);
 /* Gives up the GIL for good, if the calling thread has it. */
 void python_release(void);
 
-/* These wait for the GIL, so they must be called through run_with_deadline. */
-void python_flush_streams(void *unused);
-void python_flush_files(void *unused);
+#define PYTHON_STANDARD_STREAMS "(sys.stdout, sys.__stdout__, sys.stderr, sys.__stderr__)"
+#define PYTHON_OPEN_FILES "[found for found in gc.get_objects() if issubclass(type(found), kinds)]"
+
+/* Flushes one of those two sets. It waits for the GIL, so call it through run_with_deadline. */
+void *python_flush(void *streams);

@@ -31,38 +31,40 @@ static void park(void)
         pause();
 }
 
-static void flush_c(void *unused)
+static void *flush_c(UNUSED void *unused)
 {
-    (void)unused;
     /* std::cout has a buffer of its own after sync_with_stdio(false). */
     void **cout = symbol_anywhere("_ZSt4cout");
     void (*flush)(void *) = symbol_anywhere("_ZNSo5flushEv");
     if (cout && *cout && flush)
         flush(cout);
     fflush(NULL);
+    return NULL;
 }
 
-/* This is safe after flush_c timed out: a thread that holds stdout's lock that long is not writing.
+/*
+ * This is safe after flush_c timed out: a thread that holds stdout's lock that long is not writing.
  */
-static void flush_stdout_unlocked(void *unused)
+static void *flush_stdout_unlocked(UNUSED void *unused)
 {
-    (void)unused;
     fflush_unlocked(stdout);
+    return NULL;
 }
 
-static void print(void *message)
+static void *print(void *message)
 {
     stderr_print(message);
+    return NULL;
 }
 
-static void write_record(void *unused)
+static void *write_record(UNUSED void *unused)
 {
-    (void)unused;
     launch_counts_write();
+    return NULL;
 }
 
 /* If no thread can be started, the work is done on this one, without a deadline. */
-static void run_on_any_thread(void (*work)(void *), void *context, unsigned milliseconds)
+static void run_on_any_thread(void *(*work)(void *), void *context, unsigned milliseconds)
 {
     if (run_with_deadline(work, context, milliseconds) == RUN_NOT_STARTED)
         work(context);
@@ -74,13 +76,13 @@ void stop_process(struct text *message)
     __atomic_store_n(&stopping, getpid(), __ATOMIC_RELEASE);
     lock_abandon_slow(park);
     python_release();
-    run_with_deadline(python_flush_streams, NULL, 2 * STREAM_MILLISECONDS);
+    run_with_deadline(python_flush, PYTHON_STANDARD_STREAMS, 2 * STREAM_MILLISECONDS);
     if (run_with_deadline(flush_c, NULL, STREAM_MILLISECONDS) != RUN_FINISHED)
         run_on_any_thread(flush_stdout_unlocked, NULL, STREAM_MILLISECONDS);
     if (settings()->record)
         run_on_any_thread(write_record, NULL, MESSAGE_MILLISECONDS);
     run_on_any_thread(print, message, MESSAGE_MILLISECONDS);
-    run_with_deadline(python_flush_files, NULL, FILES_MILLISECONDS);
+    run_with_deadline(python_flush, PYTHON_OPEN_FILES, FILES_MILLISECONDS);
     _exit(settings()->exit_code);
 }
 

@@ -167,7 +167,8 @@ static bool launches_nothing(const struct failure *failure)
 
 void failure_handle(const struct failure *failure)
 {
-    /* Inner calls are logged too, so that a run on hardware shows which driver call failed first.
+    /*
+     * Inner calls are logged too, so that a run on hardware shows which driver call failed first.
      */
     debug_call(entry_name(failure->call.entry), failure->code);
     if (thread.outer)

@@ -107,8 +107,7 @@ static void diagnose(struct installation_evidence *e, const struct object *calle
     AUTO_FREE char *loaded = object_name_starting("libcuda.so");
     /* NVIDIA's runtime unloads a libcuda that it cannot use, and then it has to be searched for. */
     const char *rpath_files[] = {path, path_of_executable(), NULL};
-    bool known = driver_init(loaded ? loaded : driver_path(), rpath_files, &e->driver);
-    if (!known)
+    if (!driver_init(loaded ? loaded : driver_path(), rpath_files, &e->driver))
         return;
     e->driver.cuda = driver_cuda_version();
     d->driver = &e->driver;
@@ -132,7 +131,7 @@ void installation_call_failed(const struct call *call, int code)
     const char *path = object_path(&callee);
     if (!path || !memo_first_time((struct memo_key){MEMO_INSTALLATION_ERROR, path, code}))
         return;
-    struct installation_evidence *e = calloc(1, sizeof *e);
+    AUTO_FREE struct installation_evidence *e = calloc(1, sizeof *e);
     if (!e)
         return;
     e->diagnoses[0] = (struct diagnosis){
@@ -140,5 +139,4 @@ void installation_call_failed(const struct call *call, int code)
     diagnose(e, &callee, path);
     capture_deinit(&e->misfit);
     driver_deinit(&e->driver);
-    free(e);
 }

@@ -54,8 +54,7 @@ static bool is_still_missing(const char *name, const struct failed_load *load)
         return false;
     /* The library may also have been loaded and closed again. */
     AUTO(library) library;
-    bool found = library_find(name, NULL, &library);
-    return !found;
+    return !library_find(name, NULL, &library);
 }
 
 /* At most two libraries are reported: the driver, and one from the toolkit. */
@@ -103,18 +102,16 @@ static void diagnose(struct exit_evidence *e, int status)
         deliver_at_exit(found, count);
 }
 
-static void at_exit(int status, void *unused)
+static void at_exit(int status, UNUSED void *unused)
 {
-    (void)unused;
     PRESERVE_CALLER_STATE;
-    struct exit_evidence *e = status & 0xff ? calloc(1, sizeof *e) : NULL;
+    AUTO_FREE struct exit_evidence *e = status & 0xff ? calloc(1, sizeof *e) : NULL;
     if (!e)
         return;
     if (driver_init(NULL, NULL, &e->driver))
         diagnose(e, status & 0xff);
     library_versions_deinit(&e->on_disk);
     driver_deinit(&e->driver);
-    free(e);
 }
 
 /* musl lacks this; see musl.c. */

@@ -10,7 +10,7 @@
 
 bool kernels_unwatched;
 
-static void watch(const struct call *call, const void *kernel, unsigned launches)
+void kernel_watch(const struct call *call, const void *kernel, unsigned launches)
 {
     if (settings()->record && !thread.outer)
         launch_counts_add(call, kernel, launches);
@@ -23,23 +23,13 @@ static void watch(const struct call *call, const void *kernel, unsigned launches
     }
 }
 
-void kernel_will_launch(const struct call *call, const void *kernel)
-{
-    watch(call, kernel, 1);
-}
-
-void kernel_requested(const struct call *call, const void *kernel)
-{
-    watch(call, kernel, 0);
-}
-
 void kernel_found(const struct call *call, const void *kernel, const void *module,
                   const char *symbol)
 {
     PRESERVE_CALLER_STATE;
     registry_add_symbol(module, kernel, symbol, true);
     deliver_forget_failure();
-    watch(call, kernel, 0);
+    kernel_watch(call, kernel, 0);
 }
 
 void kernel_aliased(const void *alias, const void *kernel)
@@ -48,7 +38,8 @@ void kernel_aliased(const void *alias, const void *kernel)
     STATE_LOCKED;
     const struct device_symbol *original = registry_symbol(kernel);
     const struct device_symbol *known = registry_symbol(alias);
-    /* If the runtime got this handle from the driver, its entry names the module that was loaded.
+    /*
+     * If the runtime got this handle from the driver, its entry names the module that was loaded.
      */
     if (original && known && known->module->image == original->module->image && known->name &&
         original->name && original->module->runtime && strcmp(known->name, original->name) == 0)

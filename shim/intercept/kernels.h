@@ -13,8 +13,8 @@ static inline bool kernels_are_watched(void)
     return !__atomic_load_n(&kernels_unwatched, __ATOMIC_RELAXED);
 }
 
-void kernel_will_launch(const struct call *call, const void *kernel);
-void kernel_requested(const struct call *call, const void *kernel);
+/* This comes before a launch, with `launches` of 1, or before a query, with 0. */
+void kernel_watch(const struct call *call, const void *kernel, unsigned launches);
 
 void kernel_found(const struct call *call, const void *kernel, const void *module,
                   const char *symbol);

@@ -16,7 +16,8 @@ struct route {
     uintptr_t size; /* 0 while switched off, and for a route that needs more than a range check */
     void *real;
     struct route *next;
-    /* A route for tail calls has this size instead, and holds only while the generation is current.
+    /*
+     * A route for tail calls has this size instead, and holds only while the generation is current.
      */
     uintptr_t checked_size;
     unsigned long long generation;
@@ -43,7 +44,8 @@ static inline void *route_known(enum entry entry, unsigned version, const void *
  */
 void *route_find(enum entry entry, unsigned version, const void *caller, const void *handle);
 
-/* These go around a dlclose. Addresses may change owners, so routes are dropped and none is added.
+/*
+ * These go around a dlclose. Addresses may change owners, so routes are dropped and none is added.
  */
 void routes_suspend(void);
 void routes_resume(void);

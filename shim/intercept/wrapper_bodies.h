@@ -1,11 +1,12 @@
 /*
- * The kinds of wrapper that the rows of entries.def can name. Only wrappers.c includes this. A kind
- * has three macros, which get the operands that follow it in the row:
+ * The kinds of wrapper that the rows of entries.def can name. Only wrappers.c includes this. Each
+ * kind X has two macros, which get the operands that follow it in the row.
  *
- *   RESULT_KIND   is the return type.
- *   HANDLE_KIND   is the argument that tells which of two loaded runtimes a call is meant for.
- *   BODY_KIND     is the function's body. It can use `call` and `watched`, and its first operand is
- *                 the expression that makes the real call.
+ * KIND_X lists the return type, whether the body is inlined, and the argument that tells which of
+ * two loaded runtimes a call is meant for.
+ *
+ * BODY_X is the function's body. It can use `call`, `watched` and `is_runtime`, and its first
+ * operand is the expression that makes the real call.
  */
 #pragma once
 
@@ -16,6 +17,10 @@
 #include "shim/intercept/registration.h"
 #include "shim/jit/jit.h"
 #include "shim/process/thread_state.h"
+
+/* Only the bodies of launches are inlined. The other calls are too slow for one more to matter. */
+#define INLINED inline __attribute__((always_inline))
+#define NOT_INLINED __attribute__((noinline))
 
 /* Runs a statement with this call marked as in progress, so that nested wrappers report nothing. */
 #define NESTED(...)                          \
@@ -43,72 +48,62 @@
 #define OPTIONS .option_count = count, .options = (const int *)options, .option_values = values
 #define LINK_INPUT .link = link, .link_type = &type, .for_context = true, OPTIONS
 
-#define RESULT_LAUNCH int
-#define HANDLE_LAUNCH(kernel_) (kernel_)
-#define BODY_LAUNCH(invoke, kernel_)                                                     \
-    if (watched)                                                                         \
-        kernel_will_launch(&(struct call){call.entry, call.real, call.caller}, kernel_); \
-    CHECKED(invoke, .stage = STAGE_LAUNCH, .kernel = (kernel_));                         \
+#define KIND_LAUNCH(kernel_) int, INLINED, (kernel_)
+#define BODY_LAUNCH(invoke, kernel_)                                                  \
+    if (watched)                                                                      \
+        kernel_watch(&(struct call){call.entry, call.real, call.caller}, kernel_, 1); \
+    CHECKED(invoke, .stage = STAGE_LAUNCH, .kernel = (kernel_));                      \
     return code
 
-#define RESULT_QUERY int
-#define HANDLE_QUERY(kernel_, ...) (kernel_)
+#define KIND_QUERY(kernel_, ...) int, NOT_INLINED, (kernel_)
 #define BODY_QUERY(invoke, kernel_, ...) BODY_ATTRIBUTES(invoke, kernel_, NULL, ##__VA_ARGS__)
 
-#define RESULT_ATTRIBUTES int
-#define HANDLE_ATTRIBUTES(kernel_, ...) (kernel_)
+#define KIND_ATTRIBUTES(kernel_, ...) int, NOT_INLINED, (kernel_)
 #define BODY_ATTRIBUTES(invoke, kernel_, ptx_version, ...)                                    \
     if (watched)                                                                              \
-        kernel_requested(&call, kernel_);                                                     \
+        kernel_watch(&call, kernel_, 0);                                                      \
     CHECKED(invoke, .stage = STAGE_QUERY, .kernel = (kernel_), ##__VA_ARGS__);                \
     else code = jit_restore_ptx_version(&call, kernel_, DEVICE_OF(__VA_ARGS__), ptx_version); \
     return code
 
-#define RESULT_ALIAS int
-#define HANDLE_ALIAS(stage_, alias, kernel_) (kernel_)
+#define KIND_ALIAS(stage_, alias, kernel_) int, NOT_INLINED, (kernel_)
 #define BODY_ALIAS(invoke, stage_, alias, kernel_)           \
     jit_before_kernel_use(kernel_);                          \
     CHECKED(invoke, .stage = (stage_), .kernel = (kernel_)); \
     else kernel_aliased(*(alias), kernel_);                  \
     return code
 
-#define RESULT_LOOKUP int
-#define HANDLE_LOOKUP(...) NULL
+#define KIND_LOOKUP(...) int, NOT_INLINED, NULL
 #define BODY_LOOKUP(invoke, found, module_, symbol_)                                  \
     CHECKED(invoke, .stage = STAGE_LOOKUP, .module = (module_), .symbol = (symbol_)); \
     else kernel_found(&call, *(found), module_, symbol_);                             \
     return code
 
-#define RESULT_ENUMERATE int
-#define HANDLE_ENUMERATE(...) NULL
+#define KIND_ENUMERATE(...) int, NOT_INLINED, NULL
 #define BODY_ENUMERATE(invoke, found, count, module_, name_function)                      \
     CHECKED(invoke, .stage = STAGE_QUERY, .module = (module_));                           \
     else kernels_enumerated((const void *const *)(found), count, module_, name_function); \
     return code
 
-#define RESULT_MODULE int
-#define HANDLE_MODULE(...) NULL
+#define KIND_MODULE(...) int, NOT_INLINED, NULL
 #define BODY_MODULE(invoke, stage_, module_)                 \
     CHECKED(invoke, .stage = (stage_), .module = (module_)); \
     return code
 
-#define RESULT_PLAIN int
-#define HANDLE_PLAIN(...) NULL
+#define KIND_PLAIN(...) int, NOT_INLINED, NULL
 #define BODY_PLAIN(invoke, stage_, ...)                                          \
     thread.inner_image = NULL;                                                   \
     CHECKED(invoke, .stage = (stage_), .kernel = KERNEL_UNNAMED, ##__VA_ARGS__); \
     return code
 
-#define RESULT_START int
-#define HANDLE_START(...) NULL
+#define KIND_START(...) int, NOT_INLINED, NULL
 #define BODY_START(invoke, ...)                                     \
     driver_will_start(&call);                                       \
     CHECKED(invoke, .stage = STAGE_INIT, .kernel = KERNEL_UNNAMED); \
     else driver_started(&call);                                     \
     return code
 
-#define RESULT_PROC int
-#define HANDLE_PROC(...) NULL
+#define KIND_PROC(...) int, NOT_INLINED, NULL
 #define BODY_PROC(invoke, name, function, version)      \
     int code;                                           \
     NESTED(code = (invoke));                            \
@@ -116,8 +111,7 @@
         wrap_procedure(&call, name, function, version); \
     return code
 
-#define RESULT_LOAD int
-#define HANDLE_LOAD(...) NULL
+#define KIND_LOAD(...) int, NOT_INLINED, NULL
 #define BODY_LOAD(invoke, ...)                      \
     struct load load = {.call = call, __VA_ARGS__}; \
     int code;                                       \
@@ -127,35 +121,30 @@
     } while (load_end(&load, code));                \
     return code
 
-#define RESULT_LINK_CREATE int
-#define HANDLE_LINK_CREATE(...) NULL
+#define KIND_LINK_CREATE(...) int, NOT_INLINED, NULL
 #define BODY_LINK_CREATE(invoke, link)                                \
     int code = (invoke);                                              \
     if (!code)                                                        \
         link_created(*(link), &(struct load){.call = call, OPTIONS}); \
     return code
 
-#define RESULT_UNLOAD int
-#define HANDLE_UNLOAD(...) NULL
+#define KIND_UNLOAD(...) int, NOT_INLINED, NULL
 #define BODY_UNLOAD(invoke, module_)                         \
     struct module *leaving = registry_begin_unload(module_); \
     int code = (invoke);                                     \
     registry_end_unload(leaving, code == 0);                 \
     return code
 
-#define RESULT_REGISTER void **
-#define HANDLE_REGISTER(...) NULL
+#define KIND_REGISTER(...) void **, NOT_INLINED, NULL
 #define BODY_REGISTER(invoke, wrapper)                      \
     void **handle;                                          \
     NESTED(handle = registration_add_unit(&call, wrapper)); \
     return handle
 
-#define RESULT_SYMBOL void
-#define HANDLE_SYMBOL(unit, ...) (unit)
+#define KIND_SYMBOL(unit, ...) void, NOT_INLINED, (unit)
 #define BODY_SYMBOL(invoke, unit, kind_, ...) \
     NESTED(invoke);                           \
     registration_add_symbol(unit, &(struct registered_symbol){.kind = (kind_), __VA_ARGS__})
 
-#define RESULT_UNREGISTER void
-#define HANDLE_UNREGISTER(unit) (unit)
+#define KIND_UNREGISTER(unit) void, NOT_INLINED, (unit)
 #define BODY_UNREGISTER(invoke, unit) NESTED(registration_remove_unit(&call, unit))

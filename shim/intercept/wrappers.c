@@ -1,11 +1,10 @@
 /*
- * Turns each row of entries.def into functions:
+ * Turns each row of entries.def into four kinds of function:
  *
  *   body_NAME       makes the real call and checks its result; see wrapper_bodies.h.
  *   export_N_NAME   is exported under symbol version N, and finds the real function by its caller.
  *   slot_N_NAME     is handed out for a look-up, and finds the real function in slot N.
- *   detour_NAME     is the slow path of both: a caller's first call, or any while kernels are
- * watched.
+ *   detour_NAME     is the slow path of the last two, for a first call or a watched kernel.
  */
 #include "shim/intercept/wrappers.h"
 
@@ -14,8 +13,7 @@
 #include "shim/intercept/wrapper_bodies.h"
 #include "shim/track/legacy_static_runtime.h"
 
-/* Replaces the function that cuGetProcAddress or cudaGetDriverEntryPoint stored with its wrapper.
- */
+/* Replaces the function that a look-up such as cuGetProcAddress stored with its wrapper. */
 static void wrap_procedure(const struct call *call, const char *name, void **function,
                            unsigned version)
 {
@@ -28,8 +26,7 @@ static void wrap_procedure(const struct call *call, const char *name, void **fun
         *function = wrapper_for(entry, *function);
 }
 
-/* EACH applies `f` to each (type, name) pair. The rest build parameter and argument lists with it.
- */
+/* EACH applies `f` to each (type, name) pair. The rest build lists with it. */
 // clang-format off
 #define EACH_0(f)
 #define EACH_1(f, p) f p
@@ -53,45 +50,37 @@ static void wrap_procedure(const struct call *call, const char *name, void **fun
 #define ARGUMENTS(...) EACH(NAME, ##__VA_ARGS__)
 #define THEN(f, ...) __VA_OPT__(, EACH(f, __VA_ARGS__))
 #define UNPACK(...) __VA_ARGS__
-#define APPLY(f, ...) f(__VA_ARGS__)
 // clang-format on
 
-#define RESULT_OF(name, ...) RESULT_##name
-#define HANDLE_OF(name, ...) HANDLE_##name(__VA_ARGS__)
+/* `kind` is a list such as (LAUNCH, f). These pick one item from its KIND_ macro. */
+#define PICK(item, kind) PICK_FROM(item, KIND_OF kind)
+#define PICK_FROM(item, ...) item(__VA_ARGS__)
+#define KIND_OF(name, ...) KIND_##name(__VA_ARGS__)
+#define RESULT(result, inlining, handle) result
+#define INLINING(result, inlining, handle) inlining
+#define HANDLE(result, inlining, handle) handle
+#define BODY(...) BODY_OF(__VA_ARGS__)
 #define BODY_OF(invoke, name, ...) BODY_##name(invoke, ##__VA_ARGS__)
-#define RESULT(kind) RESULT_OF kind
 
-/* Only the bodies of launches are inlined. The other calls are too slow for one more to matter. */
-#define INLINING_OF(name, ...) APPLY(INLINING_PICK, INLINING_##name, noinline, 0)
-#define INLINING_PICK(first, second, ...) second
-#define INLINING_LAUNCH 0, always_inline
-#define INLINE_always_inline inline
-#define INLINE_noinline
-#define BODY_ATTRIBUTE(how) INLINE_##how __attribute__((how))
-
-#define DEFINE_BODY(api, name, kind, ...)                                                        \
-    typedef RESULT(kind) type_##name PARAMETERS(__VA_ARGS__);                                    \
-    static APPLY_ATTRIBUTE(INLINING_OF kind) RESULT(kind) body_##name(                           \
-        const struct call call, __attribute__((unused)) bool watched THEN(DECLARE, __VA_ARGS__)) \
-    {                                                                                            \
-        enum {                                                                                   \
-            is_runtime = IS_RUNTIME_##api                                                        \
-        };                                                                                       \
-        APPLY_BODY(((type_##name *)call.real)(ARGUMENTS(__VA_ARGS__)), UNPACK kind);             \
+#define DEFINE_BODY(api, name, kind, ...)                                                   \
+    typedef PICK(RESULT, kind) type_##name PARAMETERS(__VA_ARGS__);                         \
+    static PICK(INLINING, kind) PICK(RESULT, kind)                                          \
+        body_##name(const struct call call, UNUSED bool watched THEN(DECLARE, __VA_ARGS__)) \
+    {                                                                                       \
+        UNUSED const bool is_runtime = IS_RUNTIME_##api;                                    \
+        BODY(((type_##name *)call.real)(ARGUMENTS(__VA_ARGS__)), UNPACK kind);              \
     }
-#define APPLY_ATTRIBUTE(how) BODY_ATTRIBUTE(how)
-#define APPLY_BODY(...) BODY_OF(__VA_ARGS__)
 
 /*
  * Whatever must happen before the real call is in a function of its own, so that the usual path
  * saves no arguments. `real` is NULL if the caller has no route yet.
  */
 #define DEFINE_DETOUR(name, kind, ...)                                                     \
-    __attribute__((noinline)) static RESULT(kind) detour_##name(                           \
+    __attribute__((noinline)) static PICK(RESULT, kind) detour_##name(                     \
         void *real, unsigned version_index, const void *caller THEN(DECLARE, __VA_ARGS__)) \
     {                                                                                      \
         if (!real)                                                                         \
-            real = route_find(ENTRY_##name, version_index, caller, HANDLE_OF kind);        \
+            real = route_find(ENTRY_##name, version_index, caller, PICK(HANDLE, kind));    \
         struct call call = {ENTRY_##name, real, caller};                                   \
         return body_##name(call, kernels_are_watched() THEN(NAME, __VA_ARGS__));           \
     }
@@ -104,7 +93,7 @@ static void wrap_procedure(const struct call *call, const char *name, void **fun
 
 #define DEFINE_EXPORT(index, version, name, kind, ...)                               \
     __attribute__((visibility("default"))) type_##name export_##index##_##name;      \
-    RESULT(kind) export_##index##_##name PARAMETERS(__VA_ARGS__)                     \
+    PICK(RESULT, kind) export_##index##_##name PARAMETERS(__VA_ARGS__)               \
     {                                                                                \
         void *known = route_known(ENTRY_##name, index, __builtin_return_address(0)); \
         PASS_ON(known, index, name, __VA_ARGS__);                                    \
@@ -112,7 +101,7 @@ static void wrap_procedure(const struct call *call, const char *name, void **fun
     __asm__(".symver export_" #index "_" #name ", " #name "@" #version);
 
 #define DEFINE_SLOT(index, name, kind, ...)                                           \
-    static RESULT(kind) slot_##index##_##name PARAMETERS(__VA_ARGS__)                 \
+    static PICK(RESULT, kind) slot_##index##_##name PARAMETERS(__VA_ARGS__)           \
     {                                                                                 \
         void *known = __atomic_load_n(&slots[ENTRY_##name][index], __ATOMIC_ACQUIRE); \
         PASS_ON(known, 0, name, __VA_ARGS__);                                         \
@@ -136,8 +125,7 @@ void *wrapper_for(enum entry entry, void *real)
     size_t slot = slot_claim(entry, real);
     if (slot == SLOT_COUNT)
         return real;
-    /* This is a switch because a table of pointers would be relocated at the start of every
-     * process. */
+    /* A table of pointers in place of this switch would slow the start of every process. */
     switch ((size_t)entry * SLOT_COUNT + slot) {
 #define SLOT_CASE(index, name)               \
     case ENTRY_##name *SLOT_COUNT + (index): \

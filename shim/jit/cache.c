@@ -58,18 +58,15 @@ bool cache_get(const struct cache_key *key, struct blob *ret)
     *ret = (struct blob){0};
     AUTO_FREE char *folder = find_folder(false);
     AUTO_FREE char *path = folder ? string_printf("%s%s", folder, key->name) : NULL;
-    struct source file;
-    bool found = false;
-    if (path && source_open(path, &file)) {
-        if (file.size <= CACHE_LIMIT && source_load(&file, 0, file.size, ret) == READ_OK) {
-            const uint8_t *stored = cursor_take(&ret->data, sizeof(struct cache_key));
-            ret->data = cursor_slice(ret->data, ret->data.pos, cursor_left(&ret->data));
-            found = stored && memcmp(stored, checksum(key, ret->data).name, sizeof *key) == 0;
-        }
-        if (found)
-            futimens(file.fd, NULL);
-        close(file.fd);
-    }
+    OPENED_FILE(file);
+    if (!path || !source_open(path, &file) || file.size > CACHE_LIMIT ||
+        source_load(&file, 0, file.size, ret) != READ_OK)
+        return false;
+    const uint8_t *stored = cursor_take(&ret->data, sizeof(struct cache_key));
+    ret->data = cursor_slice(ret->data, ret->data.pos, cursor_left(&ret->data));
+    bool found = stored && memcmp(stored, checksum(key, ret->data).name, sizeof *key) == 0;
+    if (found)
+        futimens(file.fd, NULL);
     return found;
 }
 
@@ -87,20 +84,16 @@ struct cache_listing {
 static bool add_file(void *context, const char *name)
 {
     struct cache_listing *listing = context;
-    struct cache_file *files = array_grow(listing->files, listing->count, sizeof *files);
-    if (!files)
-        return false;
-    listing->files = files;
-    char *path = string_printf("%s%s", listing->folder, name);
+    struct cache_file file = {.path = string_printf("%s%s", listing->folder, name)};
     struct stat status;
-    if (!path || lstat(path, &status) != 0) {
-        free(path);
-        return true;
+    if (file.path && lstat(file.path, &status) == 0) {
+        /* Most entries are tiny, and each still takes a block. */
+        file.size = status.st_size + status.st_blksize;
+        file.used = status.st_mtime;
+        listing->total += file.size;
     }
-    /* Most entries are tiny, and each still takes a block. */
-    files[listing->count] =
-        (struct cache_file){path, status.st_size + status.st_blksize, status.st_mtime};
-    listing->total += files[listing->count++].size;
+    if (!file.size || !APPEND(listing->files, listing->count, file))
+        free(file.path);
     return true;
 }
 
@@ -115,8 +108,7 @@ static void trim(const char *folder)
 {
     struct cache_listing listing = {.folder = folder};
     folder_each(folder, add_file, &listing);
-    if (listing.count)
-        qsort(listing.files, listing.count, sizeof *listing.files, by_last_use);
+    SORT(listing.files, listing.count, by_last_use);
     for (size_t i = 0; i < listing.count; i++) {
         if (listing.total > CACHE_LIMIT)
             unlink(listing.files[i].path);

@@ -6,9 +6,8 @@
 #include "shim/track/cuda.h"
 #include "shim/track/ptx_errors.h"
 
-static char *check(void *context, struct cursor ptx, struct arch target)
+static char *check(void *context, struct cursor ptx, UNUSED struct arch target)
 {
-    (void)target;
     const struct device *device = context;
     struct cursor parts[] = {ptx, cursor_of_string(driver_path()),
                              cursor_over(&device->driver, sizeof device->driver),

@@ -16,7 +16,8 @@ bool jit_is_enabled(void);
 /* Before the real call, this may replace the image in the call's arguments. */
 void jit_load_begin(struct load *load);
 
-/* After the real call, this puts the arguments back. It returns true to have the call made again.
+/*
+ * After the real call, this puts the arguments back. It returns true to have the call made again.
  */
 bool jit_load_retry(struct load *load, int code, const void *handle);
 

@@ -155,7 +155,8 @@ static bool add_to_list(struct legacy_unit *unit, struct module *module, bool st
     return true;
 }
 
-/* Once CUDA has started, the runtime may read the copy at any moment, so it is changed beforehand.
+/*
+ * Once CUDA has started, the runtime may read the copy at any moment, so it is changed beforehand.
  */
 static bool try_registering(struct legacy_unit *unit)
 {
@@ -206,13 +207,8 @@ void jit_symbol_registered(void **handle, const struct registered_symbol *symbol
         return;
     {
         STATE_LOCKED;
-        struct registered_symbol *symbols =
-            array_grow(unit->symbols, unit->symbol_count, sizeof *symbols);
-        if (symbols) {
-            unit->symbols = symbols;
-            symbols[unit->symbol_count++] = *symbol;
-        }
-        unit->eager |= !symbols || symbol->kind == SYMBOL_OTHER;
+        bool kept = APPEND(unit->symbols, unit->symbol_count, *symbol);
+        unit->eager |= !kept || symbol->kind == SYMBOL_OTHER;
         if (!unit->eager || unit->state != WAITING)
             return;
         set_state(unit, DECIDING);
@@ -307,7 +303,8 @@ static void complete(struct legacy_unit *unit)
     set_state(unit, SETTLED);
 }
 
-/* Returns the state that the symbol's unit was in. If that is WAITING, the caller must complete it.
+/*
+ * Returns the state that the symbol's unit was in. If that is WAITING, the caller must complete it.
  */
 static enum legacy_state claim(const void *handle, struct legacy_unit **ret)
 {

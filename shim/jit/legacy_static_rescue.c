@@ -5,8 +5,6 @@
 #include "shim/loader/objects.h"
 #include "shim/process/locks.h"
 
-#include <unistd.h>
-
 const struct module *static_rescue_module(const struct call *call, const char *name)
 {
     struct object object;
@@ -14,7 +12,8 @@ const struct module *static_rescue_module(const struct call *call, const char *n
         return NULL;
     for (const struct module *module = NULL; (module = registry_next_module(module));) {
         const struct rescue *rescue = module->jit.rescue;
-        /* Such a unit is listed under the address of its wrapper, which now points to the rescue.
+        /*
+         * Such a unit is listed under the address of its wrapper, which now points to the rescue.
          */
         if (!rescue || !object_holds(&object, module->handle) || !rescue->wrapper.container ||
             ((const struct fatbin_wrapper *)module->handle)->container != rescue->wrapper.container)
@@ -38,8 +37,10 @@ void static_rescue_identify(const struct call *call, const void *kernel)
     if (!get_name || thread.outer || entry_is_runtime(call->entry) || kernel == KERNEL_UNNAMED)
         return;
     PRESERVE_CALLER_STATE;
-    /* The name is asked for every time, because unloads are not seen either, and handles are
-     * reused. */
+    /*
+     * The name is asked for every time, because unloads are not seen either, and handles are
+     * reused.
+     */
     const char *name;
     if (get_name(&name, kernel) != 0)
         return;
@@ -85,7 +86,7 @@ bool jit_rescue_static_runtime(const struct call *call, const char *file, const 
                                struct text *note)
 {
     struct object object;
-    struct source source;
+    OPENED_FILE(source);
     if (!jit_is_enabled() || !object_at(call->caller, &object) || !source_open(file, &source))
         return false;
     AUTO(elf) elf;
@@ -95,7 +96,6 @@ bool jit_rescue_static_runtime(const struct call *call, const char *file, const 
         if (strcmp(elf_section_at(&elf, i).name, ".nvFatBinSegment") == 0)
             section = elf_section_at(&elf, i);
     }
-    close(source.fd);
     struct fatbin_wrapper *wrappers = (struct fatbin_wrapper *)(object.base + section.address);
     bool writable = false;
     if (object_file_bytes(&object, wrappers, &writable) < section.size || !writable)

@@ -1,4 +1,5 @@
-/* Rescues a load by swapping the image in the wrapper's arguments for the length of the real call.
+/*
+ * Rescues a load by swapping the image in the wrapper's arguments for the length of the real call.
  */
 #include "base/io.h"
 #include "shim/jit/compile_notice.h"

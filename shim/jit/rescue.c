@@ -10,8 +10,6 @@
 #include "shim/process/stderr.h"
 #include "shim/track/host_file.h"
 
-#include <unistd.h>
-
 static bool guarding;
 
 bool jit_is_enabled(void)
@@ -31,15 +29,13 @@ static const struct arch_counts *remembered_counts(const void *file, const struc
     SLOW_LOCKED;
     struct memo_key key = {MEMO_ARCH_COUNTS, file, device->arch};
     const struct arch_counts *known = memo_find(key);
-    struct source source;
+    OPENED_FILE(source);
     if (known || !source_open(file, &source))
         return known;
     /* The counts are too large for a small stack. */
-    struct arch_counts *counts = malloc(sizeof *counts);
+    AUTO_FREE struct arch_counts *counts = malloc(sizeof *counts);
     if (counts && arch_counts_of_file(&source, device, counts))
         known = memo_add(key, counts, sizeof *counts);
-    free(counts);
-    close(source.fd);
     return known;
 }
 

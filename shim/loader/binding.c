@@ -1,5 +1,6 @@
 #include "shim/loader/binding.h"
 
+#include "base/cleanup.h"
 #include "shim/loader/real_dl.h"
 
 #include <stdlib.h>
@@ -67,7 +68,7 @@ static void enqueue_needed(const struct binding_query *q, const char *needed, si
 /* Searches the libraries that came with the importer's dlopen, breadth first as the loader does. */
 static void *find_local(const struct binding_query *q, size_t importer)
 {
-    size_t *queue = malloc(q->count * sizeof *queue);
+    AUTO_FREE size_t *queue = malloc(q->count * sizeof *queue);
     if (!queue)
         return NULL;
     queue[0] = root_of(q, importer);
@@ -79,7 +80,6 @@ static void *find_local(const struct binding_query *q, size_t importer)
         for (size_t i = 0; !found && (needed = object_needed(object, i)); i++)
             enqueue_needed(q, needed, queue, &length);
     }
-    free(queue);
     return found;
 }
 
@@ -138,9 +138,8 @@ static bool collect(void *context, const struct object *object)
 }
 
 /* This runs as a visitor of objects_each, so that no object can be unloaded meanwhile. */
-static bool decide(void *context, const struct object *first)
+static bool decide(void *context, UNUSED const struct object *first)
 {
-    (void)first;
     struct binding_query *q = context;
     objects_each(collect, q);
     q->objects = malloc(q->count * sizeof *q->objects);
@@ -162,7 +161,8 @@ static bool decide(void *context, const struct object *first)
     return false;
 }
 
-/* A reference accepts its own version or none. dlvsym finds only the former, so dlsym goes first.
+/*
+ * A reference accepts its own version or none. dlvsym finds only the former, so dlsym goes first.
  */
 static void *find_global(const char *name, const char *version)
 {

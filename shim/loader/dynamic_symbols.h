@@ -18,7 +18,8 @@ const char *object_needed(const struct object *object, size_t index);
 /* Whether the loader would take `object` for a needed library of this name. */
 bool object_answers_to(const struct object *object, const char *needed);
 
-/* Returns the definition that a reference to `name` with `version` (or none, if NULL) would accept.
+/*
+ * Returns the definition that a reference to `name` with `version` (or none, if NULL) would accept.
  */
 void *object_symbol(const struct object *object, const char *name, const char *version);
 

@@ -25,9 +25,8 @@ bool address_is_in_shim(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
 }
 
-static int visit_one(struct dl_phdr_info *info, size_t size, void *context)
+static int visit_one(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
-    (void)size;
     uintptr_t low = UINTPTR_MAX, high = 0;
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -58,9 +57,8 @@ void objects_each(bool (*visit)(void *context, const struct object *object), voi
     dl_iterate_phdr(visit_one, &(struct object_walk){visit, context, false});
 }
 
-static int read_generation(struct dl_phdr_info *info, size_t size, void *context)
+static int read_generation(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
-    (void)size;
     *(unsigned long long *)context = info->dlpi_adds + info->dlpi_subs;
     return 1;
 }

@@ -33,7 +33,8 @@ UNINSTRUMENTED dlsym_function *real_dlsym(void)
 #endif
     if (!found)
         found = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-    /* dlvsym skips other preloaded libraries that define dlsym, and they must still get their turn.
+    /*
+     * dlvsym skips other preloaded libraries that define dlsym, and they must still get their turn.
      */
     dlsym_function *next = found ? found(RTLD_NEXT, "dlsym") : NULL;
     if (next)

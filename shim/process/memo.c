@@ -1,6 +1,6 @@
 #include "shim/process/memo.h"
 
-#include "shim/process/hash.h"
+#include "base/hash.h"
 #include "shim/process/locks.h"
 
 #include <unistd.h>

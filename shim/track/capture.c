@@ -23,7 +23,8 @@ static size_t image_size(const void *image, size_t known)
     uint64_t claimed = fatbin_size(&head);
     if (!claimed && elf_has_magic(&head)) {
         struct elf elf;
-        /* With over 65,279 sections, their count is in the section table, so that must be read too.
+        /*
+         * With over 65,279 sections, their count is in the section table, so that must be read too.
          */
         if (elf_read_header(&head, &elf) == READ_DAMAGED && !known &&
             elf.sections_offset < IMAGE_SIZE_LIMIT) {
@@ -60,9 +61,8 @@ static bool read_parts(const void *const *list, const struct object *host, struc
         size_t known = object_file_bytes(host, container, &writable);
         capture->read_only &= known && !writable;
         AUTO(unit) part;
-        bool added = read_unit(container, 0, writable ? 0 : known, &part) &&
-                     unit_add_part(&capture->unit, &part);
-        if (!added)
+        if (!read_unit(container, 0, writable ? 0 : known, &part) ||
+            !unit_add_part(&capture->unit, &part))
             return false;
     }
     return true;

@@ -12,7 +12,8 @@
 /* Log lines that are older than this belong to an earlier call. */
 #define LOG_LIFE_MILLISECONDS 250
 
-/* The driver is found by name, since other libraries define a cuInit that would load and start it.
+/*
+ * The driver is found by name, since other libraries define a cuInit that would load and start it.
  */
 static bool match_driver(void *context, const struct object *object)
 {
@@ -102,10 +103,8 @@ static THREAD_LOCAL struct {
     long long time;
 } driver_log;
 
-static void receive_log(void *unused, int level, char *message, size_t length)
+static void receive_log(UNUSED void *unused, UNUSED int level, char *message, size_t length)
 {
-    (void)unused;
-    (void)level;
     long long now = monotonic_milliseconds();
     size_t room = sizeof driver_log.lines;
     size_t used = now - driver_log.time > LOG_LIFE_MILLISECONDS ? 0 : strlen(driver_log.lines);

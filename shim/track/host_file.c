@@ -3,8 +3,6 @@
 #include "shim/process/locks.h"
 #include "shim/process/memo.h"
 
-#include <unistd.h>
-
 static enum host_fit remembered_fit(const void *file, const struct device *device, bool everywhere)
 {
     if (!file || !device)
@@ -15,12 +13,9 @@ static enum host_fit remembered_fit(const void *file, const struct device *devic
     const enum host_fit *known = memo_find(key);
     if (known)
         return *known;
-    enum host_fit fit = HOST_UNKNOWN;
-    struct source source;
-    if (source_open(file, &source)) {
-        fit = host_fit_of(&source, device, everywhere);
-        close(source.fd);
-    }
+    OPENED_FILE(source);
+    enum host_fit fit =
+        source_open(file, &source) ? host_fit_of(&source, device, everywhere) : HOST_UNKNOWN;
     memo_add(key, &fit, sizeof fit);
     return fit;
 }

@@ -10,8 +10,7 @@
 
 #define RECENT_BITS 12
 
-/* There is one counter for a kernel, however many handles and reloads it has. None is ever freed.
- */
+/* A kernel has one counter, however many handles it has. Counters are never freed. */
 struct launch_counter {
     UT_hash_handle hh; /* keyed by the record's text */
     struct launch_counter *next;

@@ -1,5 +1,6 @@
 #include "shim/track/ptx_errors.h"
 
+#include "base/cleanup.h"
 #include "policy/tables/cuda_errors.h"
 #include "shim/api/cuda_types.h"
 #include "shim/track/cuda.h"
@@ -17,25 +18,20 @@ static char *link_and_log(struct cursor ptx)
         driver_function("cuLinkAddData_v2");
     int (*complete)(void *, void **, size_t *) = driver_function("cuLinkComplete");
     int (*destroy)(void *) = driver_function("cuLinkDestroy");
-    char *log = create && add && complete && destroy ? calloc(1, LOG_SIZE + 1) : NULL;
+    AUTO_FREE char *log = create && add && complete && destroy ? calloc(1, LOG_SIZE + 1) : NULL;
     int options[] = {JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE};
     void *values[] = {log, (void *)(uintptr_t)LOG_SIZE};
     void *link, *cubin;
     size_t size;
-    if (!log || create(2, options, values, &link) != 0) {
-        free(log);
+    if (!log || create(2, options, values, &link) != 0)
         return NULL;
-    }
     int code = add(link, JIT_INPUT_PTX, ptx.bytes, ptx.size + 1, "rescue", 0, NULL, NULL);
     if (code == 0)
         code = complete(link, &cubin, &size);
     destroy(link);
-    /* Only these two errors are about the PTX. Others, such as a missing compiler, say nothing of
-     * it. */
+    /* Only these two errors are about the PTX. Others come from the driver itself. */
     bool about_text = (code == ERROR_INVALID_PTX || code == ERROR_PTX_VERSION) && *log;
-    char *messages = code == 0 || about_text ? strdup(code ? log : "") : NULL;
-    free(log);
-    return messages;
+    return code == 0 || about_text ? strdup(code ? log : "") : NULL;
 }
 
 /* The compiler needs a current context on the GPU that it compiles for. */

@@ -155,7 +155,8 @@ void registry_remove_module(const void *handle)
 struct module *registry_add_module(const void *handle, const void *image, const void *runtime,
                                    struct capture *capture)
 {
-    /* The handle may be a reused one: destroying a context unloads its modules without naming them.
+    /*
+     * The handle may be a reused one: destroying a context unloads its modules without naming them.
      */
     registry_remove_module(handle);
     struct module *module = calloc(1, sizeof *module);

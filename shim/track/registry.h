@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "shim/process/hash.h"
+#include "base/hash.h"
 #include "shim/track/capture.h"
 
 /* A module is a registered unit, a loaded CUmodule or CUlibrary, or a link in progress. */

@@ -57,9 +57,8 @@ const char *as_file(const uint8_t *bytes, size_t size, struct source *ret)
 
 static void judge(const struct source *file)
 {
-    struct file_units contents;
+    struct file_units contents = {.file = *file};
     struct file_verdict verdict;
-    file_units_init(file, &contents);
     file_verdict_init(&contents, &(struct device){.arch = 80}, &verdict);
     assert((contents.result == READ_OK) == !contents.why);
     assert((verdict.kind == VERDICT_NO_CODE) == !verdict.deciding_unit);

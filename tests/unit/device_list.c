@@ -124,8 +124,8 @@ END_TEST
 /* Otherwise a candidate that is offered for an ambiguous name could not be typed back. */
 START_TEST(test_every_model_can_be_named)
 {
-    size_t count;
-    const struct gpu_series *series = gpu_series_all(&count);
+    size_t count = gpu_table_count;
+    const struct gpu_series *series = gpu_table;
     for (size_t i = 0; i < count; i++) {
         for (const char *at = series[i].models; *at; at += strspn(at, ", ")) {
             char name[64];

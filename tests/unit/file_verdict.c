@@ -214,7 +214,7 @@ static struct built_file *build(const struct file_layout *wanted)
     memcpy(file->bytes.bytes, &header, sizeof header);
     text_add_bytes(&file->bytes, (const char *)sections, sizeof sections);
     struct source source = source_of_memory(file->bytes.bytes, file->bytes.length);
-    file_units_init(&source, &file->contents);
+    file->contents = (struct file_units){.file = source};
     return file;
 }
 

@@ -88,8 +88,7 @@ END_TEST
 
 START_TEST(test_no_error_is_left_out_of_the_table_above)
 {
-    size_t count;
-    errors_all(&count);
+    size_t count = cuda_error_count;
     ck_assert_uint_eq(count, ROW_COUNT(errors));
 }
 END_TEST

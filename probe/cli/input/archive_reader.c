@@ -146,17 +146,16 @@ static ssize_t read_gzip(struct archive_reader *reader)
     return has_failed(reader) ? -1 : (ssize_t)(BLOCK_SIZE - z->avail_out);
 }
 
-static la_ssize_t on_read(struct archive *archive, void *context, const void **bytes_ret)
+static la_ssize_t on_read(UNUSED struct archive *archive, void *context, const void **bytes_ret)
 {
-    (void)archive;
     struct archive_reader *reader = context;
     *bytes_ret = reader->gzip ? reader->plain : reader->packed;
     return reader->gzip ? read_gzip(reader) : read_packed(reader);
 }
 
-static la_int64_t on_seek(struct archive *archive, void *context, la_int64_t offset, int whence)
+static la_int64_t on_seek(UNUSED struct archive *archive, void *context, la_int64_t offset,
+                          int whence)
 {
-    (void)archive;
     struct archive_reader *reader = context;
     uint64_t base = whence == SEEK_END ? reader->file.size : reader->position;
     uint64_t position = (whence == SEEK_SET ? 0 : base) + (uint64_t)offset;
@@ -351,14 +350,13 @@ bool archive_reader_extract(struct archive_reader *reader, struct source *ret)
                           "GiB");
     reader->extracted_fd = create_temporary_file();
     int error = reader->extracted_fd < 0 ? errno : 0;
-    uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
+    AUTO_FREE uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
     for (ssize_t got; !error && (got = read_member(reader, buffer, BLOCK_SIZE)) > 0;)
         error = write_quietly(reader->extracted_fd, buffer, (size_t)got);
     if (error)
         input_file_fail(reader->budget->archive, INPUT_UNREADABLE,
                         "cannot keep a temporary copy of %.200s: %s (TMPDIR chooses the folder)",
                         reader->name, strerror(error));
-    free(buffer);
     *ret = source_of_fd(reader->extracted_fd, reader->taken);
     return !has_failed(reader);
 }

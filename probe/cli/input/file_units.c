@@ -2,11 +2,6 @@
 
 #include "base/cli/alloc.h"
 
-void file_units_init(const struct source *file, struct file_units *ret)
-{
-    *ret = (struct file_units){.file = *file};
-}
-
 static void destroy(struct file_unit *entry)
 {
     unit_deinit(&entry->unit);
@@ -51,8 +46,7 @@ static bool add_unit(void *context, struct unit *unit, const struct host_section
         file_unit_has_kernels(entry);
         unit_drop_bytes(&entry->unit);
     }
-    GROW_OR_EXIT(list->units, list->count);
-    list->units[list->count++] = entry;
+    APPEND_OR_EXIT(list->units, list->count, entry);
     return true;
 }
 

@@ -29,6 +29,7 @@ struct file_unit {
     uint64_t inspected;
 };
 
+/* To start one, set `file` and zero the rest. */
 struct file_units {
     struct source file;
     struct file_unit **units;
@@ -38,7 +39,6 @@ struct file_units {
     const char *why;
 };
 
-void file_units_init(const struct source *file, struct file_units *ret);
 void file_units_deinit(struct file_units *list);
 
 /* Adds the units of those parts of `scope` that have not been read yet. */

@@ -105,8 +105,7 @@ static bool points_to_ancestor(const char *link)
     AUTO_FREE char *folder = or_exit(path_folder(link));
     AUTO_FREE char *here = realpath(folder, NULL), *there = realpath(link, NULL);
     size_t length = there && there[1] ? strlen(there) : 0;
-    bool up = here && there && strncmp(here, there, length) == 0 && here[length] == '/';
-    return up;
+    return here && there && strncmp(here, there, length) == 0 && here[length] == '/';
 }
 
 static void follow_link(struct folder_queue *queue, const char *link)

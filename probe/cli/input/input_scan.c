@@ -34,12 +34,11 @@ struct input_queue {
 static struct input_job *add_job(struct input_queue *queue, const char *path,
                                  enum input_origin origin, uint64_t size)
 {
-    GROW_OR_EXIT(queue->jobs, queue->count);
-    struct input_job *job = &queue->jobs[queue->count++];
-    *job = (struct input_job){.file = input_file_create(path, origin), .size = size};
-    job->file->input = queue->input;
+    struct input_job job = {.file = input_file_create(path, origin), .size = size};
+    job.file->input = queue->input;
     queue->total += size;
-    return job;
+    APPEND_OR_EXIT(queue->jobs, queue->count, job);
+    return &queue->jobs[queue->count - 1];
 }
 
 static void fail_with(struct input_file *file, int error)
@@ -113,15 +112,13 @@ static void *run_jobs(void *context)
     struct input_queue *queue = context;
     for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
         struct input_job *job = &queue->jobs[i];
-        struct source source;
         if (job->folder || job->file->error)
             continue;
-        if (source_open(job->file->path, &source)) {
+        OPENED_FILE(source);
+        if (source_open(job->file->path, &source))
             read_file(queue, job, &source);
-            close(source.fd);
-        } else {
+        else
             fail_with(job->file, errno);
-        }
     }
     return NULL;
 }
@@ -173,7 +170,7 @@ static int in_output_order(const struct input_file *a, const struct input_file *
 
 static void gather(struct input_queue *queue, size_t input_count, struct input_scan *scan)
 {
-    bool *has_output = or_exit(calloc(input_count + 1, sizeof *has_output));
+    AUTO_FREE bool *has_output = or_exit(calloc(input_count + 1, sizeof *has_output));
     for (size_t i = 0; i < queue->count; i++) {
         const struct input_job *job = &queue->jobs[i];
         has_output[job->file->input] |=
@@ -193,7 +190,6 @@ static void gather(struct input_queue *queue, size_t input_count, struct input_s
     }
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a sorted list is not empty
     DL_SORT(scan->files, in_output_order);
-    free(has_output);
 }
 
 void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,
@@ -205,8 +201,7 @@ void input_scan_init(char *const *paths, size_t count, const struct file_visitor
     for (; queue.input < count; queue.input++)
         add_input(&queue, &walk, paths[queue.input]);
     folder_walk_deinit(&walk);
-    if (queue.count)
-        qsort(queue.jobs, queue.count, sizeof *queue.jobs, largest_first);
+    SORT(queue.jobs, queue.count, largest_first);
     run_in_threads(&queue);
     find_packages(&queue);
     gather(&queue, count, ret);

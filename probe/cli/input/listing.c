@@ -13,9 +13,7 @@ static void count_target(struct listing_builder *builder, struct target_counts *
                          const struct image *image)
 {
     for (size_t i = 0; i < counts->count; i++) {
-        const struct image *known = &counts->targets[i].target;
-        if (known->kind == image->kind && known->arch.number == image->arch.number &&
-            known->arch.suffix == image->arch.suffix) {
+        if (image_order(&counts->targets[i].target, image) == 0) {
             counts->targets[i].count++;
             return;
         }
@@ -25,9 +23,8 @@ static void count_target(struct listing_builder *builder, struct target_counts *
                         LISTING_ROW_LIMIT);
         return;
     }
-    GROW_OR_EXIT(counts->targets, counts->count);
-    counts->targets[counts->count++] =
-        (struct target_count){{.kind = image->kind, .arch = image->arch}, 1};
+    APPEND_OR_EXIT(counts->targets, counts->count,
+                   (struct target_count){{.kind = image->kind, .arch = image->arch}, 1});
 }
 
 static struct listed_section *section_of(struct listing *listing, const struct unit *unit,
@@ -45,21 +42,14 @@ static struct listed_section *section_of(struct listing *listing, const struct u
             known->already_linked == wanted.already_linked && strcmp(known->name, wanted.name) == 0)
             return known;
     }
-    GROW_OR_EXIT(listing->sections, listing->section_count);
-    listing->sections[listing->section_count] = wanted;
-    return &listing->sections[listing->section_count++];
+    APPEND_OR_EXIT(listing->sections, listing->section_count, wanted);
+    return &listing->sections[listing->section_count - 1];
 }
 
 static bool add_kernel(void *context, const char *symbol, size_t length)
 {
     struct listing_builder *builder = context;
-    struct listed_kernel *kernel;
-    HASH_FIND(hh, builder->listing->kernels, symbol, length, kernel);
-    if (!kernel) {
-        kernel = or_exit(calloc(1, sizeof *kernel + length + 1));
-        memcpy(kernel->symbol, symbol, length);
-        HASH_ADD(hh, builder->listing->kernels, symbol, length, kernel);
-    }
+    struct listed_kernel *kernel = HASH_FIND_OR_ADD(builder->listing->kernels, symbol, length);
     count_target(builder, &kernel->images, builder->image);
     return true;
 }
@@ -100,9 +90,8 @@ static void destroy_kernel(struct listed_kernel *kernel)
     free(kernel);
 }
 
-static void discard(void *context, void *result)
+static void discard(UNUSED void *context, void *result)
 {
-    (void)context;
     struct listing *listing = result;
     HASH_DESTROY(listing->kernels, destroy_kernel);
     for (size_t i = 0; i < listing->section_count; i++)
@@ -114,7 +103,7 @@ static void discard(void *context, void *result)
 
 static int by_symbol(const struct listed_kernel *left, const struct listed_kernel *right)
 {
-    return strcmp(left->symbol, right->symbol);
+    return strcmp(left->name, right->name);
 }
 
 static void examine(void *context, struct input_file *file, const struct source *source)

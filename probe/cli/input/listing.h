@@ -30,7 +30,7 @@ struct listed_section {
 struct listed_kernel {
     struct target_counts images;
     UT_hash_handle hh;
-    char symbol[];
+    char name[]; /* as the symbol table has it */
 };
 
 struct listing {

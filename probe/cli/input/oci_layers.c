@@ -39,14 +39,7 @@ struct oci_flattening {
 
 static struct oci_blob *add_blob(struct oci_layers *layers, const char *name)
 {
-    struct oci_blob *blob;
-    HASH_FIND_STR(layers->blobs, name, blob);
-    if (!blob) {
-        blob = or_exit(calloc(1, sizeof *blob + strlen(name) + 1));
-        memcpy(blob->name, name, strlen(name) + 1);
-        HASH_ADD_STR(layers->blobs, name, blob);
-    }
-    return blob;
+    return HASH_FIND_OR_ADD(layers->blobs, name, strlen(name));
 }
 
 struct oci_blob *oci_layers_add_layer(struct oci_layers *layers, const char *name)
@@ -85,13 +78,7 @@ static struct oci_entry *find_entry(const struct oci_blob *layer, const char *na
 
 static struct oci_entry *add_entry(struct oci_blob *layer, const char *name, size_t length)
 {
-    struct oci_entry *entry = find_entry(layer, name, length);
-    if (!entry) {
-        entry = or_exit(calloc(1, sizeof *entry + length + 1));
-        memcpy(entry->name, name, length);
-        HASH_ADD(hh, layer->entries, name, length, entry);
-    }
-    return entry;
+    return HASH_FIND_OR_ADD(layer->entries, name, length);
 }
 
 struct oci_entry *oci_layers_add_entry(struct oci_blob *layer, const struct archive_member *member)

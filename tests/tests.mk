@@ -60,7 +60,7 @@ $(STANDIN)/runtime/libcudart_static-%.o: $(STANDIN_RUNTIME)
 # The hardware tests. With no GPU, test-gpu says so and ends with status 77, before any download.
 .PHONY: gpu-bundle test-gpu
 gpu-bundle: $(BUILD)/libkimgshim.so
-	scripts/setup.sh test
+	scripts/setup.sh gpu
 	cd tests && KIMG_BUILD=$(BUILD) "$${KIMG_CACHE:-$$HOME/.cache/kimgshim}/venv/bin/python" \
 		-m gpu.bundle $(abspath $(BUILD))/gpu-tests
 

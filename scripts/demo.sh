@@ -1,6 +1,6 @@
 #!/bin/bash
-# Builds the shim and shows a diagnosis. Needs no GPU and no CUDA toolkit: the device code is
-# nvcc's, but the GPU, its driver and the runtime are simulated.
+# Builds the shim and shows a diagnosis. It needs no GPU and no CUDA toolkit: the device code was
+# compiled by nvcc beforehand, and the tests' mock driver and runtime simulate the GPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 build=${KIMG_BUILD:-build}

@@ -1,8 +1,8 @@
-# The goals for speed and memory. See docs/performance.md.
+# The benchmarks check the goals for speed and memory. See docs/performance.md.
 
 BENCH = KIMG_BUILD=$(BUILD) PYTHONPATH=tests "$${KIMG_CACHE:-$$HOME/.cache/kimgshim}/venv/bin/python"
 
-# One after the other, also under -j, and each even if an earlier one misses a goal.
+# The benchmarks run one at a time, even under -j. All of them run even if one misses its goal.
 .PHONY: bench bench-cli bench-report bench-shim
 bench:
 	$(MAKE) -j1 --keep-going bench-shim bench-cli bench-report

@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Third-party material for tests and benchmarks: pinned here, fetched once, never committed.
+"""Downloads the pinned third-party toolkits and wheels that tests and benchmarks use.
 
     tests/material.py NAME...    fetch what is missing and print each folder
     tests/material.py --list     show the table
 
-Folders lie under ${KIMG_CACHE:-~/.cache/kimgshim}. Environments cannot be moved, so a folder is
-built in place under a lock and counts only once its stamp, written last, matches its row.
+Folders lie under ${KIMG_CACHE:-~/.cache/kimgshim}. A Python environment cannot be moved, so each
+folder is built in place under a lock. It is complete once its stamp file matches its table row.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Row:
-    """What goes into one folder. The steps run in the order of the fields."""
+    """A row says what to install into one folder. The steps run in the order of the fields."""
 
     conda: tuple[str, ...] = ()  # conda-forge packages with their dependencies
     conda_bare: tuple[str, ...] = ()  # or without them, for files that are only read or loaded
@@ -33,7 +33,7 @@ class Row:
 
 
 TABLE = {
-    # Environments: run FOLDER/bin/python.
+    # These rows are Python environments. Run FOLDER/bin/python.
     "torch": Row(conda=("python=3.12", "pip"), pip=("torch==2.16.0", "numpy")),
     "tensorflow-2.3": Row(
         conda=("python=3.8", "pip"), pip=("tensorflow==2.3.0", "protobuf==3.20.3")
@@ -44,32 +44,35 @@ TABLE = {
     "jax-cupy": Row(
         conda=("python=3.13", "pip"), pip=("jax[cuda13-local]==0.12.0.1", "cupy-cuda13x==14.2.0")
     ),
-    # Toolkits: bin/{nvcc,ptxas,nvlink,fatbinary}; headers and the shared and static runtime are
-    # in targets/*/{include,lib}. 12.9 is the last that compiles for sm_50 to sm_72.
+    # These toolkits provide bin/{nvcc,ptxas,nvlink,fatbinary}. Their headers and runtimes are in
+    # targets/*/{include,lib}. 12.9 is the last release that compiles for sm_50 to sm_72.
     "cuda-12.9": Row(conda=("cuda-nvcc-impl=12.9.86", "cuda-version=12.9")),
     "cuda-13": Row(conda=("cuda-nvcc-impl=13.2.51", "cuda-version=13.2")),
-    # bin/cuobjdump. 13 aborts on sm_3x.
+    # These rows provide bin/cuobjdump. Version 13 aborts on sm_3x code.
     "cuobjdump-12.4": Row(conda_bare=("cuda-cuobjdump=12.4.127",)),
     "cuobjdump-13": Row(conda_bare=("cuda-cuobjdump=13.2.51",)),
-    # lib/libcudart.so.N beside cuBLAS, cuFFT, cuRAND and the rest. No headers, nothing static.
+    # This row provides lib/libcudart.so.N, cuBLAS, cuFFT, cuRAND and the other shared libraries. It
+    # has no headers and no static libraries.
     "cudatoolkit-10.1": Row(conda_bare=("cudatoolkit=10.1.243",)),
-    # nvidia/cuda_runtime/{include,lib}. NVIDIA ships no static 11.8 runtime in a wheel.
+    # This row provides nvidia/cuda_runtime/{include,lib}, without a static runtime.
     "cudart-11.8": Row(unpack=("nvidia-cuda-runtime-cu11==11.8.89",)),
-    # nvidia/curand/lib/libcurand.so.10, which holds a static 11.8 runtime.
+    # This row provides nvidia/curand/lib/libcurand.so.10, which holds a static 11.8 runtime.
     "curand-11.8": Row(unpack=("nvidia-curand-cu11==10.3.0.86",)),
-    # cuda-compat/libcuda.so.1 and its JIT libraries: NVIDIA's user-mode driver.
+    # These rows provide NVIDIA's user-mode driver: cuda-compat/libcuda.so.1 and its JIT libraries.
     "driver-575": Row(conda_bare=("cuda-compat-impl=575.57.08",)),
     "driver-595": Row(conda_bare=("cuda-compat-impl=595.45.04",)),
-    # targets/*/lib/stubs/libcuda.so: the toolkit's stub.
+    # This row provides the toolkit's stub driver, targets/*/lib/stubs/libcuda.so.
     "driver-stub": Row(conda_bare=("cuda-driver-dev_linux-64=12.9.79",)),
-    # bin/uv, bin/rpm and bin/rpmbuild, for the records that they write. Debian's rpm lacks ndb.
+    # These rows provide bin/rpm, bin/rpmbuild and bin/uv, whose package records the tests read.
+    # Debian's rpm would not do, because it lacks the ndb database format.
     "rpm": Row(conda=("rpm-tools=4.20.1",)),
     "uv": Row(unpack=("uv==0.13.15",)),
-    # *-conda-linux-gnu/sysroot: old C libraries, to build releases against and to run them on.
+    # These rows provide old C libraries in *-conda-linux-gnu/sysroot. Releases are built against
+    # them and tested on them.
     "glibc-2.17-x86_64": Row(conda=("sysroot_linux-64=2.17",)),
     "glibc-2.28-x86_64": Row(conda=("sysroot_linux-64=2.28",)),
     "glibc-2.17-aarch64": Row(conda=("sysroot_linux-aarch64=2.17",)),
-    # Packed wheels, for `kimg check` and `kimg list`.
+    # These wheels stay packed, as input for `kimg check` and `kimg list`.
     "wheel-tensorflow-linux": Row(
         wheels=("--python-version=3.8", "--platform=manylinux2010_x86_64", "tensorflow==2.3.0")
     ),
@@ -83,20 +86,20 @@ TABLE = {
             *("cupy-cuda13x==14.2.0", "xgboost==3.2.0", "bitsandbytes==0.50.2"),
         )
     ),
-    # For the benchmark only: what `env-doctor check` imports, all of it pure Python.
+    # Only a benchmark uses this row. It holds the pure Python that `env-doctor check` imports.
     "env-doctor": Row(
         unpack=(
             *("env-doctor==0.3.5", "requests==2.34.2", "urllib3==2.8.1", "idna==3.22"),
             *("certifi==2026.10.19.post1", "charset-normalizer==3.5.3"),
         )
     ),
-    # nvidia/cudnn/lib: two of its units fit sm_70, which it does not support.
     # PyPI's PyTorch has no PTX; this build has it for sm_120.
     "libtorch-2.10": Row(conda_bare=("libtorch=2.10.0=cuda130_mkl*",)),
+    # In nvidia/cudnn/lib, two units fit sm_70 although this cuDNN does not support that GPU.
     "cudnn-9.19": Row(unpack=("nvidia-cudnn-cu13==9.19.0.56",)),
 }
 
-# Runs under py-rattler, the conda project's own installer library on PyPI.
+# This script installs micromamba with py-rattler, the conda project's own library on PyPI.
 INSTALL_MICROMAMBA = """
 import asyncio, sys
 from rattler import VirtualPackage, install, solve
@@ -109,7 +112,7 @@ PIP = ("-m", "pip", "--quiet", "--no-cache-dir", "--disable-pip-version-check")
 
 
 class Unavailable(Exception):
-    """A row could not be fetched; the text says which and why."""
+    """A download failed. The message says which one and why."""
 
 
 def cache_root() -> Path:
@@ -165,7 +168,7 @@ def fetch(name: str) -> Path:
     row = TABLE[name]
     folder = cache_root() / name
     stamp = folder / ".complete"
-    # Only the fields in use, so that a new kind of step does not invalidate every cache.
+    # The stamp lists only the fields in use, so that adding a field invalidates no cache.
     recipe = repr({field: value for field, value in vars(row).items() if value})
     folder.parent.mkdir(parents=True, exist_ok=True)
     with open(folder.parent / f"{name}.lock", "w") as lock:
@@ -184,12 +187,12 @@ def fetch(name: str) -> Path:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Fetch pinned third-party test material.")
+    parser = argparse.ArgumentParser(description="Download pinned third-party files for the tests.")
     parser.add_argument("names", nargs="*", metavar="NAME")
     parser.add_argument("--list", action="store_true", help="show the table")
     args = parser.parse_args()
     if unknown := [name for name in args.names if name not in TABLE]:
-        parser.error(f"unknown material {', '.join(unknown)}; known: {', '.join(TABLE)}")
+        parser.error(f"unknown download {', '.join(unknown)}; known: {', '.join(TABLE)}")
     if args.list or not args.names:
         for name, row in TABLE.items():
             print(f"{name:24}", *(word for step in vars(row).values() for word in step))

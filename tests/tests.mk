@@ -1,4 +1,4 @@
-# Test targets. scripts/test.sh installs what they need and runs them all.
+# These targets build and run the tests. See docs/testing.md.
 
 .PHONY: test test-unit print-cflags
 test:
@@ -14,11 +14,11 @@ $(BUILD)/unit-tests: $(call objects,tests/unit) $(CORE) $(UNIT_SHIM)
 test-unit: $(BUILD)/unit-tests
 	$<
 
-# For scripts/lint.sh.
+# scripts/lint.sh passes these flags to clang-tidy.
 print-cflags:
 	@printf '%s\n' $(KIMG_CPPFLAGS) $(KIMG_CFLAGS)
 
-# The stand-in CUDA stack: $(STANDIN)/driver/libcuda.so.1 and $(STANDIN)/runtime/libcudart*.
+# The stand-in is a mock CUDA driver and runtime: driver/libcuda.so.1 and runtime/libcudart*.
 # It ignores CFLAGS, so that it can be loaded into any program whatever the product is built with.
 STANDIN := $(BUILD)/standin
 STANDIN_CC = $(CC) $(KIMG_CPPFLAGS) $(KIMG_CFLAGS) -O2 -g -Wno-unused-parameter \
@@ -48,7 +48,7 @@ endef
 $(STANDIN)/runtime/libcudart.so.%: $(STANDIN_RUNTIME)
 	$(link_runtime)
 
-# As auditwheel bundles a runtime: another soname, the same version node.
+# This copy imitates a runtime bundled by auditwheel, with a new soname and the same symbol version.
 $(STANDIN)/runtime/libcudart-copy.so.%: $(STANDIN_RUNTIME)
 	$(link_runtime)
 
@@ -57,7 +57,7 @@ $(STANDIN)/runtime/libcudart_static-%.o: $(STANDIN_RUNTIME)
 	$(STANDIN_CC) -DRUNTIME_STATIC -DRUNTIME_VERSION=$(call runtime_version,$*) -nostdlib -r \
 		-o $@ $(filter %.c,$^)
 
-# The hardware tests. With no GPU, test-gpu says so and ends with status 77, before any download.
+# These are the hardware tests. With no GPU, test-gpu exits with 77 before it downloads anything.
 .PHONY: gpu-bundle test-gpu
 gpu-bundle: $(BUILD)/libkimgshim.so
 	scripts/setup.sh gpu
@@ -69,7 +69,7 @@ test-gpu:
 	$(MAKE) gpu-bundle
 	python3 $(BUILD)/gpu-tests/run.py --python "$(or $(PYTHON),$$(tests/material.py torch)/bin/python)"
 
-# For scripts/demo.sh.
+# scripts/demo.sh runs this program.
 DEMO_CODE := tests/fixtures/sm_52_up.fatbin
 $(BUILD)/demo: tests/programs/demo.c tests/programs/units.c $(STANDIN)/runtime/libcudart.so.12 $(DEMO_CODE)
 	$(STANDIN_CC) -DLINK_RUNTIME -DREGISTER -DUNITS='UNIT(0,"$(DEMO_CODE)","_Z3addPf scale")' \

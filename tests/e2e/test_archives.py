@@ -136,7 +136,8 @@ def test_packages_inside_an_image(image):
             "opt/conda/lib/b.so": good(),
             "opt/conda/conda-meta/lib-b-2.0-h1_0.json": b'{"files": ["lib/b.so"]}',
             "usr/lib/c.so": good(),
-            "usr/lib/libcuda.so.535.104.05": b"",  # where a driver was once mounted
+            # A driver that was once mounted here left this empty file.
+            "usr/lib/libcuda.so.535.104.05": b"",
             "var/lib/dpkg/info/libc-9:amd64.list": b"/usr\n/usr/lib/c.so\n",
             "var/lib/dpkg/status": b"Package: libc-9\nVersion: 3-1\n",
         },
@@ -185,7 +186,7 @@ def test_no_damaged_archive_passes(tmp_path):
 
 
 def test_progress_on_a_terminal(tmp_path):
-    """Stopping the process makes the work long on a machine of any speed."""
+    """The test pauses kimg, so that the work is slow enough to show progress on any machine."""
     file = write(tmp_path, {"input": gzip.compress(declared("a.py", 0) * 50000) * 10})
     ours, theirs = pty.openpty()
     with subprocess.Popen([KIMG, "list", file], stderr=theirs, env={"TERM": "xterm"}) as process:
@@ -204,5 +205,5 @@ def test_progress_on_a_terminal(tmp_path):
 def is_open_in(pid, file):
     try:
         return any(os.readlink(fd) == str(file) for fd in Path(f"/proc/{pid}/fd").iterdir())
-    except OSError:  # one was closed meanwhile
+    except OSError:  # A descriptor was closed during the search.
         return False

@@ -1,4 +1,4 @@
-"""Bad pointers and lying sizes: the program gets the driver's answer, and the shim no crash."""
+"""Given bad pointers or false sizes, the program gets the driver's answer and no crash."""
 
 import pytest
 
@@ -23,12 +23,13 @@ def attempt(case, image, answer, **options):
 @pytest.mark.parametrize("policy", [None, "jit", "report"])
 @pytest.mark.parametrize(("case", "image"), CASES)
 def test_the_program_gets_the_same_answers(case, image, policy):
-    for answer in (0, 1, 200, 218):  # taken unread; invalid value, image and PTX
+    # The codes mean success, invalid value, invalid image and invalid PTX.
+    for answer in (0, 1, 200, 218):
         alone = attempt(case, image, answer, shim=False)
         result = attempt(case, image, answer, policy=policy)
         assert alone.finished and alone.value("calls") > 40
         if policy != "report" and result.status == 78:
-            # A stop with a diagnosis is the policy at work. The "report" run gets past it.
+            # The policy may stop the program with a diagnosis. The "report" run covers the rest.
             assert any(diagnosis["fatal"] for diagnosis in result.diagnoses), result
         else:
             assert (result.status, result.stdout) == (0, alone.stdout), (answer, result)

@@ -1,4 +1,4 @@
-"""Each family of wrapped calls: unchanged when the code fits, diagnosed when it does not."""
+"""Each wrapped call is unchanged when the code fits, and is diagnosed when it does not."""
 
 import pytest
 
@@ -72,7 +72,7 @@ FUNCTION = ["context", "cuModuleLoadData", "cuModuleGetFunction"]
 
 
 def assert_transparent(*command):
-    """The program and the device see the same with the shim as without it."""
+    """Asserts that the program and the device see the same with the shim as without it."""
     plain, shimmed = run(*command, shim=False), run(*command)
     shimmed.assert_silent()
     assert (shimmed.stdout, shimmed.trace) == (plain.stdout, plain.trace)

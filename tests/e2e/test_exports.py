@@ -1,4 +1,4 @@
-"""The shim's footprint in other processes: what it exports and what it needs."""
+"""Checks which symbols the shim exports and which libraries it needs."""
 
 import re
 import subprocess
@@ -14,7 +14,10 @@ def readelf(option):
 
 
 def exports():
-    """Each set of versions, followed by the functions that have it. `name@@node` is an error."""
+    """Lists the exported functions, grouped by their symbol versions.
+
+    A default version (`name@@node`) is an error.
+    """
     versions = defaultdict(list)
     for symbol in re.findall(r"(?:GLOBAL|WEAK) +\w+ +\d+ (\S+)", readelf("--dyn-syms")):
         name, _, version = symbol.partition("@")

@@ -70,7 +70,7 @@ CASES = {
 
 
 def install(folder, case, *units):
-    """A library that holds `units`, with the records of the case's package."""
+    """Installs a library that holds `units`, with the records of the case's package."""
     runtime = "12" if case.driver >= "12" else "10.1"
     library = folder / "pkg" / case.library
     library.parent.mkdir(exist_ok=True)
@@ -98,7 +98,7 @@ def check(path, gpu, driver):
 
 
 def targets_after(remedy):
-    """What a build holds once this remedy has been followed."""
+    """Returns the targets that a build has once this remedy has been followed."""
     if variant := re.search(r"/whl/(cu\d+)", remedy):
         return TORCH_VARIANTS[variant[1]]
     if named := re.findall(r"code=(sm_\d+)", remedy):
@@ -163,14 +163,14 @@ def test_one_unit_lacks_what_the_rest_of_the_library_has(tmp_path):
     result = launch(library, case, case.step, "kernel=_Z5otherPi", case.step, fail_at="launch")
     found = result.assert_stopped(case.cause)
     assert (found["kernel"]["name"], len(result.launches)) == ("other(int*)", 1)
-    # The unit may have been left out for a reason, so nothing is promised.
+    # The unit may omit this GPU on purpose, so every remedy is marked as a guess.
     assert "another backend" in found["remedies"][0]
     assert all(remedy.startswith("(a guess)") for remedy in found["remedies"])
     assert 'TORCH_CUDA_ARCH_LIST="7.0"' in first_build(found["remedies"])
 
 
 def load(path, gpu, driver, **options):
-    """Hands the file over from the heap, as run-time compilers do."""
+    """Loads the file's contents from the heap, as run-time compilers do."""
     steps = ("cuInit", "context=0", f"file={path}", "cuModuleLoadData")
     return run(app(link=None), *steps, devices=gpu, driver=driver, **options)
 

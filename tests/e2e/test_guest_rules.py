@@ -1,4 +1,4 @@
-"""Ten rules for living in someone else's process, learnt from other interposers' bugs."""
+"""The shim obeys ten rules for running inside other programs, learnt from interposers' bugs."""
 
 import errno
 import json
@@ -126,7 +126,7 @@ def test_rule_05_a_process_without_cuda_looks_like_one():
 
 
 def test_rule_05_a_weak_reference_gets_an_error_and_no_crash(tmp_path):
-    """The loader binds it to any preloaded definition, so it cannot stay NULL."""
+    """The loader binds a weak reference to any preloaded definition, so it cannot stay NULL."""
     source = tmp_path / "weak.c"
     source.write_text(
         "int cuInit(unsigned) __attribute__((weak));\n"
@@ -201,7 +201,7 @@ def test_rule_08_a_forked_child_does_not_repeat_the_record():
 
 @pytest.mark.parametrize("link", ["shared", "static"])
 def test_rule_08_survives_dlclose(link):
-    """The runtime goes too, and the next plugin is likely to get the same addresses."""
+    """dlclose unloads the runtime too, and the next plugin will likely get the same addresses."""
     good = app("sm_80.fatbin", link=link, plugin=True, name="libgood.so")
     other = app("sm_80.fatbin", runtime="13", link=link, plugin=True, name="libother.so")
     bad = app("sm_90.fatbin", link=link, plugin=True, name="libbad.so")

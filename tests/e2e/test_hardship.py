@@ -1,4 +1,4 @@
-"""The shim in a process that is short of memory or stack, has no stderr, or is already exiting."""
+"""The shim copes with a process that is short of memory or stack, has no stderr, or is exiting."""
 
 import pytest
 
@@ -12,7 +12,7 @@ MODULE = ["cuModuleLoadData", "cuModuleGetFunction"]
 @pytest.fixture
 def each_allocation_failing(tmp_path):
     def runs(how, program, *steps, **settings):
-        # In a package, or the search for its owner would go through every record of this machine.
+        # The program gets a package, or the shim would search all of this machine's for its owner.
         files = distribution("demo", "1.0", {"demo/app": program.read_bytes()})
         write(tmp_path, files)
         (tmp_path / "demo/app").chmod(0o755)
@@ -65,7 +65,7 @@ def test_no_failed_allocation_gives_a_stop_without_a_reason(each_allocation_fail
 def test_no_failed_allocation_lets_a_lowered_ptx_version_out(
     each_allocation_failing, options, steps
 ):
-    """CUB would choose wrong launch shapes by it, so the query has to fail instead."""
+    """CUB picks launch shapes by the PTX version, so the query must fail rather than be wrong."""
     command = [app("compute_70.fatbin", **options), *steps]
     settings = {"devices": GTX_960M, "policy": "jit"}
     answers = set()
@@ -101,7 +101,7 @@ def test_memory_is_flat_over_ten_thousand_reloads(unit, settings, status, link):
 
     # The stand-in runtime keeps a few bytes of every registration.
     heap, mappings, descriptors = (a - b for a, b in zip(growth(), growth(shim=False)))
-    # A leak costs 32 bytes a round or more. Less comes from how malloc rounds those blocks.
+    # A leak would cost at least 32 bytes a round. Smaller growth is malloc's rounding.
     assert heap < 8 * 10000 and (mappings, descriptors) == (0, 0)
 
 
@@ -111,7 +111,7 @@ def test_memory_is_flat_over_ten_thousand_reloads(unit, settings, status, link):
     [("abort", 78, ["diagnosis"]), ("report", 0, ["diagnosis"]), ("jit", 0, ["rescue"])],
 )
 def test_a_closed_stderr_costs_the_text_only(closed, policy, status, kinds):
-    """The shim's own files now get those descriptors, and no text may end up in them."""
+    """The shim's own files now get the closed descriptors, and must not receive its messages."""
     steps = [*(f"close={fd}" for fd in closed), "cudaLaunchKernel"]
     settings = {"devices": GTX_960M, "policy": policy, "STANDIN_TRACE": None}
     result = run(app("sm_52_up.fatbin"), *steps, **settings)

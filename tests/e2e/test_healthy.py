@@ -107,7 +107,7 @@ def test_misbuilt_library_that_is_only_loaded():
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("link", ["shared", "static"])
 def test_ignoring_a_failed_launch_is_not_healthy(link, stage):
-    """Even in a library that has other code for the device."""
+    """A failed launch is diagnosed even if the library has other code that fits the device."""
     program = app("sm_90.fatbin", "other-sm_80.fatbin", link=link)
     assert run(program, "cudaLaunchKernel", devices=A100, fail_at=stage, shim=False).finished
     result = run(program, "cudaLaunchKernel", devices=A100, fail_at=stage)

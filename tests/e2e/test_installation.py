@@ -1,4 +1,4 @@
-"""Faults of the driver and of the CUDA libraries, on the stand-in."""
+"""Checks the diagnoses of broken drivers and CUDA libraries, on the stand-in."""
 
 import shutil
 

@@ -1,4 +1,7 @@
-"""The stated limits, under caps on memory and time: large input passes, more is refused."""
+"""Input within the documented limits passes, and larger input is refused.
+
+Each run has a cap on memory and time.
+"""
 
 import gzip
 import json
@@ -43,7 +46,7 @@ def nested(depth):
 
 
 def tiny_units(count):
-    """Each has one entry of 64 bytes, whose payload is empty."""
+    """Makes `count` units that each have one 64-byte entry with an empty payload."""
     entry = struct.pack("<HHIQ8xHHI8xQ16x", 2, 0x101, 64, 0, 7, 1, 80, 0x11)
     return (struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry) * count
 
@@ -109,7 +112,7 @@ def test_a_kernel_name_of_64_kib(tmp_path):
 
 
 def sparse(path, *parts):
-    """Bytes are written, and a number leaves a hole of that size."""
+    """Writes a sparse file. Each part is either bytes or the size of a hole."""
     with open(path, "wb") as file:
         for part in parts:
             file.seek(part, 1) if isinstance(part, int) else file.write(part)
@@ -117,7 +120,7 @@ def sparse(path, *parts):
 
 
 def test_a_library_of_2_gib(tmp_path):
-    """Its code lies after a data section of that size, all of which is searched."""
+    """The device code lies after a 2 GiB data section, all of which kimg searches."""
     dll = bytearray(pe(rdata=b"x", nv_fatb=fixture("sm_80.fatbin").read_bytes()))
     data, code = dll.index(b".rdata"), dll.index(b".nv_fatb")
     struct.pack_into("<3I", dll, data + 8, 2 * GIB, 0x1000, 2 * GIB)

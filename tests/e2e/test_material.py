@@ -1,4 +1,4 @@
-"""A download that fails must leave nothing that counts, and must not pass for a skip in CI."""
+"""A failed download leaves no folder behind. It skips its tests, but fails them in CI."""
 
 import pytest
 

@@ -183,7 +183,7 @@ def assert_inert(text):
 
 
 def read_github(output):
-    """Each line as the runner splits it: (command, properties, message)."""
+    """Splits each line as GitHub's runner does, into (command, properties, message)."""
     for line in output.splitlines():
         command, properties, message = re.fullmatch(r"::(\w+) (.*?)::(.*)", line).groups()
         pairs = dict(pair.split("=", 1) for pair in properties.split(","))
@@ -191,7 +191,7 @@ def read_github(output):
 
 
 def text_of(name, output):
-    """What a reader of that format is shown about the one failure."""
+    """Returns the text that this format shows to a reader about the one failure."""
     if name == "junit":
         (suite,) = JUnitXml.fromstring(output.encode())
         (case,) = suite

@@ -1,4 +1,4 @@
-"""KIMG_POLICY=jit with no compiler at hand: methods, routes, refusals and duties."""
+"""Checks the methods, routes and refusals of KIMG_POLICY=jit, with no PTX compiler installed."""
 
 import json
 import subprocess
@@ -47,7 +47,7 @@ def images(result):
 
 
 def joined(path, *names):
-    """One container with the entries of several."""
+    """Writes one container that holds the entries of several."""
     entries = b"".join(fixture(name).read_bytes()[16:] for name in names)
     header = fixture(names[0]).read_bytes()[:8]
     path.write_bytes(header + len(entries).to_bytes(8, "little") + entries)
@@ -298,7 +298,7 @@ def test_units_with_different_ptx_are_not_both_retargeted():
 
 
 def test_no_gpu_is_given_what_was_made_for_another(tmp_path):
-    """The A100 cannot be helped, and would take the PTX that was lowered for the T4."""
+    """No rescue works for the A100, which would wrongly pick up the PTX lowered for the T4."""
     unit = joined(tmp_path / "code.fatbin", "sm_80-cuda13.fatbin", container("compute_90"))
     result = jit(app(unit), "cudaLaunchKernel", devices=[T4, A100], driver="12.4")
     assert "CUDA_VISIBLE_DEVICES" in refusal_of(result)

@@ -1,4 +1,4 @@
-"""Every route into CUDA, with the driver failing at each call where a real one might."""
+"""Checks every route into CUDA, with the driver failing at each call where a real one might."""
 
 import pytest
 

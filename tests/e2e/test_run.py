@@ -1,4 +1,4 @@
-"""`kimg run`, the entrypoint, and the places other than stderr that a diagnosis goes to."""
+"""Checks `kimg run`, the entrypoint, and the places other than stderr that a diagnosis goes to."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Policies, reports, the record of kernels, and exiting cleanly."""
+"""Checks policies, reports, the record of launched kernels, and that a stop exits cleanly."""
 
 import json
 import re
@@ -182,7 +182,7 @@ def test_stop_keeps_buffered_c_output(tmp_path):
 
 @pytest.mark.parametrize("obstacle", ["lock=stdin", "lock=stdout", "lock=stderr", "hang_at_exit"])
 def test_stop_does_not_wait_for_ever(obstacle):
-    """The time limit only tells a hang from an exit."""
+    """The time limit only detects a hang; it does not measure speed."""
     result = fail("cudaMalloc", obstacle, FATAL, timeout=30)
     result.assert_stopped("device-too-old")
     if obstacle != "lock=stdout":

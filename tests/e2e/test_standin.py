@@ -1,4 +1,4 @@
-"""The stand-in by itself: the other tests mean something only if it fails where it is told to."""
+"""Checks the mock driver itself, since other tests rely on it failing where it is told to."""
 
 import pytest
 

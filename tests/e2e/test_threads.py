@@ -1,4 +1,4 @@
-"""32 threads at once, with the shim and the program built under ThreadSanitizer."""
+"""Runs 32 threads at once, with the shim and the program built under ThreadSanitizer."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What each fuzz target starts from: the fixtures, and the files that other tests make of them."""
+"""Builds each fuzz target's first inputs from the fixtures and the harness's file makers."""
 
 import json
 import sqlite3

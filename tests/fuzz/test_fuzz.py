@@ -1,4 +1,4 @@
-"""Each fuzz target for a fixed number of inputs; with FUZZ_SECONDS set, for that long instead."""
+"""Runs each fuzz target on a fixed number of inputs, or for FUZZ_SECONDS if that is set."""
 
 import os
 import re

@@ -16,7 +16,7 @@ from harness import SHIM, app, nvcc
 from .scenarios import IMAGES, LOWERED_NUMBERS, NATIVE_NUMBERS
 
 HERE = Path(__file__).resolve().parent
-# The ELF magic of a cubin of either ABI; host code has another OS ABI byte.
+# This matches the start of a cubin of either ABI. Host code has another OS ABI byte.
 CUBIN_MAGIC = re.compile(rb"\x7fELF(?=\x02\x01\x01[\x33\x41])")
 
 

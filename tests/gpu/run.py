@@ -24,7 +24,7 @@ IMAGE_ERRORS = {"98", "200", "209", "218", "221", "222", "223", "300", "500"}
 
 
 def find_gpu():
-    """A description of GPU 0, or the reason why there is none."""
+    """Returns a description of GPU 0, or the reason why there is none."""
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
@@ -76,7 +76,7 @@ def results_in(done):
 
 
 def complaint(scenario, done, records, kernels_execute):
-    """What is wrong with the run; empty if nothing."""
+    """Returns what is wrong with the run, or an empty value if it passed."""
     causes = {record["cause"] for record in records if record["type"] == "diagnosis"}
     methods = {record["method"] for record in records if record["type"] == "rescue"}
     if scenario.rescues and not methods & set(scenario.rescues):

@@ -1,11 +1,11 @@
-"""What is built for the hardware tests, and what each run must show on a given GPU."""
+"""Defines what is built for the hardware tests, and what each run must show on a given GPU."""
 
 import itertools
 from dataclasses import dataclass, field
 
 SAXPY_RESULT = "2512"
 
-# Cubins per toolkit and name. `native` has one for every GPU that the toolkit knows.
+# These are each build's cubins. `native` has one for every GPU that the toolkit knows.
 IMAGES = {
     "12.9": {
         "native": [50, 53, 60, 62, 70, 72, 75, 80, 87, 90, 100, 101, 120],
@@ -21,7 +21,7 @@ IMAGES = {
     },
 }
 
-# For rescues, all by CUDA 12.9: the native cubins, and the PTX targets to be lowered.
+# CUDA 12.9 builds the rescue tests for these native cubins and PTX targets to be lowered.
 NATIVE_NUMBERS = [50, 60, 70, 80, 90, 100, 120]
 LOWERED_NUMBERS = [70, 80, 89, 90, 100, 120, 121]
 
@@ -37,11 +37,12 @@ class Scenario:
     must_stop: bool = False
     rescues: tuple = ()  # the methods, one of which the shim must report
     result: str = ""  # what the program must print as `result: ...`
-    reference: list = field(default_factory=list)  # or a command, run bare, that prints the same
+    # If set, this command runs without the shim and must print the same result.
+    reference: list = field(default_factory=list)
 
 
 def _causes(toolkit, arch):
-    """The builds that mean something on this GPU, each with the cause to expect."""
+    """Yields the builds that are worth testing on this GPU, each with the cause to expect."""
     images = IMAGES[toolkit]
     above_older = arch // 10 > images["older"][0] // 10
     below_newer = arch < images["newer"][0]
@@ -126,5 +127,6 @@ def rescue_scenarios(gpu, python):
         )
 
 
-# Each takes the GPU (name, arch, driver) and PyTorch (path, cuda; or None), and yields scenarios.
+# Each function yields scenarios for a GPU (name, arch, driver) and a PyTorch (path, cuda), which
+# may be None.
 FAMILIES = [runtime_scenarios, driver_scenarios, torch_scenarios, rescue_scenarios]

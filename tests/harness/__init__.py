@@ -1,4 +1,4 @@
-"""What the Python tests share: where things are, building programs, running them.
+"""The Python tests use this package to find files, build programs and run them. For example:
 
 result = run(app("sm_80.fatbin"), "cudaLaunchKernel", devices=GTX_960M)
 assert result.diagnosis["cause"] == "device-too-old"

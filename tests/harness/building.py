@@ -1,4 +1,4 @@
-"""Compiling test programs. Results are kept under the build folder, keyed by all their inputs."""
+"""Compiles test programs, and caches each under the build folder by a hash of its inputs."""
 
 import fcntl
 import functools
@@ -22,7 +22,10 @@ def _headers():
 
 
 def _build(name, command, inputs=()):
-    """Runs `command -o OUTPUT`, unless it has run before with the same words and Path contents."""
+    """Runs `command -o OUTPUT` and returns OUTPUT.
+
+    It reuses an earlier result if the arguments and the contents of every input Path are the same.
+    """
     digest = hashlib.sha256(repr([name, *map(str, command)]).encode())
     for word in [*command[1:], *inputs]:
         if isinstance(word, Path) and word.is_file():
@@ -39,24 +42,28 @@ def _build(name, command, inputs=()):
 
 
 def compile_c(name, *arguments, inputs=()):
-    """The C compiler's output, called `name`. Pass files as Path; list hidden ones in `inputs`."""
+    """Runs the C compiler and returns its output file, which is called `name`.
+
+    Pass source files as Path, so that a change rebuilds them. List in `inputs` any file that the
+    source includes or embeds.
+    """
     return _build(name, [*CC, *CFLAGS, *arguments], [*_headers(), *inputs])
 
 
 def make(*arguments):
-    """Under a lock, since every worker that needs the result asks for it."""
+    """Runs make under a lock, because parallel pytest workers may ask for the same target."""
     with open(BUILD / "make.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.run(["make", "-s", "-j2", *arguments], cwd=ROOT, check=True)
 
 
 def spy():
-    """What to preload to count or fail the shim's allocations."""
+    """Returns the libraries to preload in order to count the shim's allocations or fail them."""
     return [compile_c("libspy.so", "-shared", "-fno-builtin", PROGRAMS / "spy.c", "-ldl")]
 
 
 def nvcc(name, toolkit, *arguments, runtime="shared", inputs=()):
-    """Real nvcc's output. `toolkit` is "12.9" or "13".
+    """Runs the real nvcc and returns its output file. `toolkit` is "12.9" or "13".
 
     `runtime` is "shared" (a soname, which the stand-in or NVIDIA's library can serve), "static"
     (the stand-in's) or "nvidia-static".
@@ -71,7 +78,7 @@ def nvcc(name, toolkit, *arguments, runtime="shared", inputs=()):
 
 
 def _kernels_of(path):
-    """The kernels that the fixture's source file declares to the host."""
+    """Returns the names of the kernels that a fixture's source file defines."""
     if path.name.startswith("other"):
         return "_Z5otherPi"
     if path.name.startswith("empty"):
@@ -89,14 +96,14 @@ def app(
     relocatables=(),
     name=None,
 ):
-    """tests/programs/app.h, with the fixtures (or files) `units` embedded.
+    """Builds the program of tests/programs/app.h, embedding the fixtures or files `units`.
 
     runtime       the soname's version: "10.1", "11.0", "12" or "13"
     link          how the runtime is reached: "shared", "static" or "dlopen"; with None nothing is
                   registered, as in a driver-API program
     library       a runtime to link instead of the stand-in's usual one
     link_driver   link libcuda.so.1, instead of looking its calls up by the `route` step
-    plugin        a shared object, for another copy's `plugin` step
+    plugin        build a shared object, for another copy's `plugin` step
     relocatables  containers for version 2 wrappers
     """
     paths = [fixture(unit) for unit in units]

@@ -1,4 +1,4 @@
-"""Running `kimg check` and `kimg list`, and making the files that they read."""
+"""Runs `kimg check` and `kimg list`, and makes the files that they read."""
 
 import hashlib
 import io
@@ -14,18 +14,18 @@ from .running import run
 
 
 def kimg(*arguments, **options):
-    """On a machine without a driver, unless `library_path` says otherwise."""
+    """Runs kimg as on a machine with no driver, unless `library_path` names one."""
     return run(KIMG, *arguments, shim=False, **{"library_path": (), **options})
 
 
 def check(device, *arguments, **options):
-    """The exit status and the rows of `kimg check --json`."""
+    """Returns the exit status and the rows of `kimg check --json`."""
     done = kimg("check", "--json", "--driver=any", "--device", device, *arguments, **options)
     return done.status, json.loads(done.stdout)["results"]
 
 
 def verdicts(device, *arguments, **options):
-    """The exit status, and each file's verdict by the last part of its name."""
+    """Returns the exit status and a dict from each file's base name to its verdict."""
     status, rows = check(device, *arguments, **options)
     return status, {row["file"].replace("!", "/").split("/")[-1]: row["verdict"] for row in rows}
 
@@ -37,7 +37,10 @@ def listed(*arguments):
 
 
 def host(*units, data=(), relocatable=(), kind="-shared"):
-    """A host ELF file with fixtures (or files) in .nv_fatbin, .rodata and __nv_relfatbin."""
+    """Builds a host ELF file that embeds fixtures or other files.
+
+    `units` go into .nv_fatbin, `data` into .rodata, and `relocatable` into __nv_relfatbin.
+    """
     lines, inputs = ['.section .note.GNU-stack,"",%progbits'], []
     for section, names in (
         (".nv_fatbin", units),
@@ -58,7 +61,7 @@ def library(*units, **others):
 
 
 def pe(**sections):
-    """A DLL's headers, as the PE specification lays them out, with these sections."""
+    """Returns the bytes of a minimal Windows DLL that has these sections."""
     table, body = b"", b""
     for name, content in sections.items():
         stored = content + b"\0" * (-len(content) % 512)
@@ -82,7 +85,10 @@ def zip_bytes(members, compression=zipfile.ZIP_DEFLATED):
 
 
 def tar_bytes(members, compression=""):
-    """A member is bytes, None for a folder, or (tarfile type, link target)."""
+    """Returns a tar archive.
+
+    Each member is bytes for a file, None for a folder, or (tarfile type, link target).
+    """
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode=f"w:{compression}") as archive:
         for name, content in members.items():
@@ -96,21 +102,27 @@ def tar_bytes(members, compression=""):
 
 
 def declared(name, size):
-    """A tar header alone."""
+    """Returns a tar header that declares a file of this size, without the file's contents."""
     info = tarfile.TarInfo(name)
     info.size = size
     return info.tobuf(tarfile.GNU_FORMAT)
 
 
 def docker_members(*layers):
-    """As `docker save` wrote them before version 25; the top layer comes first in the file."""
+    """Returns the members of an image as `docker save` wrote it before version 25.
+
+    The top layer comes first in the archive.
+    """
     names = [f"{len(layers) - i:064x}/layer.tar" for i in range(len(layers))]
     members = {name: tar_bytes(layer) for name, layer in sorted(zip(names, layers))}
     return {**members, "manifest.json": json.dumps([{"Layers": names}]).encode()}
 
 
 def oci_members(*layers):
-    """An OCI layout with a nested index, an attestation, and a platform that was not saved."""
+    """Returns the members of an OCI image layout.
+
+    It has a nested index, an attestation, and a platform whose blobs were not saved.
+    """
     blobs = {}
 
     def blob(content, kind):
@@ -130,7 +142,7 @@ def oci_members(*layers):
 
 
 def distribution(name, version, files):
-    """The files of an installed Python package, or of its wheel."""
+    """Returns `files` plus the dist-info files of an installed Python package or a wheel."""
     info = f"{name}-{version}.dist-info"
     return {
         **files,
@@ -141,7 +153,7 @@ def distribution(name, version, files):
 
 
 def write(folder, files):
-    """Returns the last file's path."""
+    """Writes a dict of names and contents under `folder`, and returns the last file's path."""
     for name, content in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

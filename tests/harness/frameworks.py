@@ -1,4 +1,4 @@
-"""Running a script, saved as FOLDER/train.py, under a real framework on the stand-in."""
+"""Saves a script as FOLDER/train.py and runs it with a real framework on the mock driver."""
 
 import os
 
@@ -20,7 +20,8 @@ def run_torch(folder, text, **settings):
 
 
 def run_tensorflow(folder, text, **settings):
-    # TensorFlow uses no GPU unless every library on its list opens. It calls no cuDNN here.
+    # TensorFlow ignores the GPU unless every CUDA library that it wants can be opened. These tests
+    # call nothing in cuDNN, so an empty library is enough.
     cudnn = compile_c("libcudnn.so.7", "-shared", "-xc", os.devnull)
     path = [DRIVER, RUNTIMES, need("cudatoolkit-10.1") / "lib", cudnn.parent]
     defaults = {"library_path": path, "driver": "11.0"}

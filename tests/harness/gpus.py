@@ -1,4 +1,4 @@
-"""Devices for the stand-in driver, in the syntax of STANDIN_DEVICES."""
+"""These are the GPUs that tests simulate, in the syntax of STANDIN_DEVICES."""
 
 GTX_960M = "GeForce GTX 960M=5.0"
 M2000M = "Quadro M2000M=5.0"

@@ -1,6 +1,7 @@
-"""Containers with any list of targets, relabelled from nvcc's output.
+"""Makes fat binaries with any list of targets, by relabelling nvcc's output.
 
-No one toolkit compiles for sm_35 and sm_120, and an old driver refuses a new toolkit's work.
+Real output would not do: no single toolkit compiles for both sm_35 and sm_120, and an old driver
+refuses a new toolkit's images.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ def _cubin(number, suffix, toolkit):
 
 
 def ptx(target, isa):
-    """The text for a target such as compute_90a."""
+    """Returns PTX text for a target such as compute_90a."""
     text = fixture("compute_50.ptx").read_text()
     text = re.sub(r"\.version .*", f".version {isa}", text)
     return text.replace(".target sm_50", ".target " + target.replace("compute", "sm")).encode()
@@ -35,7 +36,7 @@ def _entry(kind, number, version, flags, payload):
 
 
 def container(targets, toolkit="10.1", isa="6.4"):
-    """A .fatbin file for `targets`, such as "sm_35 compute_70", as if `toolkit` had made it."""
+    """Writes a .fatbin for `targets`, such as "sm_35 compute_70", labelled as made by `toolkit`."""
     entries = b""
     for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)(a?)", targets):
         if kind == "sm":

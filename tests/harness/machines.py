@@ -1,4 +1,4 @@
-"""Driver installations in a folder, around the stand-in's libcuda."""
+"""Builds fake driver installations in a folder, using the stand-in's libcuda."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ without_system_driver = pytest.mark.skipif(
 
 
 def libcuda(folder, release, source=DRIVER / "libcuda.so.1"):
-    """Returns `folder`, which then has the library under the names that a driver package uses."""
+    """Copies libcuda into `folder` under the names that a driver package uses; returns `folder`."""
     folder.mkdir(parents=True)
     name = f"libcuda.so.{release}" if release else "libcuda.so"
     shutil.copy(source, folder / name)
@@ -26,7 +26,7 @@ def libcuda(folder, release, source=DRIVER / "libcuda.so.1"):
 
 
 def kernel_module(folder, release, *gpus):
-    """Returns `folder`, for KIMG_NVIDIA_PROC."""
+    """Fills `folder` like /proc/driver/nvidia and returns it, for use as KIMG_NVIDIA_PROC."""
     folder.mkdir()
     (folder / "version").write_text(
         f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {release}  Release Build\n"
@@ -40,7 +40,7 @@ def kernel_module(folder, release, *gpus):
 
 
 def library_path_after(remedy):
-    """Runs the command at the end of a remedy in a real shell; returns the folders it leaves."""
+    """Runs a remedy's shell command, and returns the folders that are then in LD_LIBRARY_PATH."""
     script = remedy.partition(": ")[2] + '; printf %s "$LD_LIBRARY_PATH"'
     path = subprocess.run(["bash", "-ec", script], capture_output=True, check=True).stdout
     return os.fsdecode(path).split(":")

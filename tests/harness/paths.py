@@ -15,14 +15,17 @@ FIXTURES = ROOT / "tests/fixtures"
 
 
 def fixture(name):
-    """A row of fixtures.txt; an absolute path passes through."""
+    """Returns the path of a file listed in fixtures.txt. An absolute path is returned unchanged."""
     path = FIXTURES / name
     assert path.is_file(), f"no fixture {path}"
     return path
 
 
 def need(name):
-    """The folder of a row of material.py. If it cannot be had: a skip, but in CI a failure."""
+    """Returns the folder of a download listed in material.py, fetching it if necessary.
+
+    If the download fails, the test is skipped. In CI it fails instead.
+    """
     try:
         return material.fetch(name)
     except material.Unavailable as error:

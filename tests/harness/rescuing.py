@@ -1,4 +1,4 @@
-"""Small PTX texts, and running them under KIMG_POLICY=jit."""
+"""Writes small PTX files and runs them under KIMG_POLICY=jit."""
 
 from .building import app
 from .gpus import GTX_960M
@@ -31,7 +31,7 @@ def launch_each(path, *kernels, **settings):
 
 
 def assert_rescued(result, method):
-    """The program ran to its end after one line about one rescue, whose record is returned."""
+    """Asserts that the program finished after exactly one rescue; returns that rescue's record."""
     assert result.finished and result.diagnoses == [], result
     (record,) = result.of_type("rescue")
     (line,) = [line for line in result.stderr.splitlines() if "is no hang" not in line]
@@ -42,7 +42,7 @@ def assert_rescued(result, method):
 
 
 def refusal_of(result):
-    """Why the shim stopped the program."""
+    """Asserts that the shim refused a rescue and stopped the program; returns the reason."""
     assert result.status == 78, result
     note = result.diagnoses[-1]["rescue_note"]
     assert note.splitlines()[-1] in result.stderr

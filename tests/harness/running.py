@@ -1,4 +1,4 @@
-"""Running a program on the stand-in, with or without the shim, and reading what it left."""
+"""Runs a program on the mock driver, with or without the shim, and collects its output."""
 
 import json
 import os
@@ -20,8 +20,8 @@ class Result:
     status: int  # negative for a signal
     stdout: str
     stderr: str
-    records: list  # the shim's JSON lines
-    trace: list  # the stand-in's
+    records: list  # the JSON lines of the shim's report
+    trace: list  # the JSON lines of the stand-in's trace
 
     @property
     def diagnoses(self):
@@ -29,23 +29,23 @@ class Result:
 
     @property
     def diagnosis(self):
-        """The only one."""
+        """Asserts that there is exactly one diagnosis, and returns it."""
         assert len(self.diagnoses) == 1, self
         return self.diagnoses[0]
 
     @property
     def headlines(self):
-        """The first line of each error and warning that has a cause."""
+        """Returns the first line of each error and warning that names a cause."""
         return re.findall(r"^kimgshim: (?:error|warning)\[.*", self.stderr, re.MULTILINE)
 
     @property
     def launches(self):
-        """Those that reached the stand-in's device."""
+        """Returns the launches that reached the stand-in's device."""
         return self.events("launch")
 
     @property
     def finished(self):
-        """Did the test program get past its last step?"""
+        """Tells whether the test program got past its last step."""
         return self.status == 0 and "done" in self.stdout.splitlines()
 
     def of_type(self, kind):
@@ -55,12 +55,12 @@ class Result:
         return [event for event in self.trace if event["event"] == kind]
 
     def values(self, name):
-        """Every VALUE of the program's `NAME: VALUE` lines; numbers as int."""
+        """Returns the VALUE of each `NAME: VALUE` line on stdout, converting numbers to int."""
         found = re.findall(rf"^{re.escape(name)}: (.*)", self.stdout, re.MULTILINE)
         return [int(value) if value.isdigit() else value for value in found]
 
     def value(self, name):
-        """The only one."""
+        """Asserts that there is exactly one `NAME: VALUE` line, and returns its value."""
         assert len(self.values(name)) == 1, self
         return self.values(name)[0]
 
@@ -68,7 +68,7 @@ class Result:
         assert (self.status, self.stderr, self.records) == (0, "", []), self
 
     def assert_stopped(self, cause, status=78):
-        """The shim ended the program with one fatal diagnosis, which is returned."""
+        """Asserts that the shim ended the program with one fatal diagnosis, and returns it."""
         errors = [line for line in self.headlines if line.startswith("kimgshim: error[")]
         fatal = [diagnosis for diagnosis in self.diagnoses if diagnosis["fatal"]]
         assert self.status == status, self
@@ -78,7 +78,7 @@ class Result:
         return fatal[0]
 
     def assert_warned(self, cause):
-        """The program ran to its end after one recoverable diagnosis, which is returned."""
+        """Asserts that the program finished after one non-fatal diagnosis, and returns it."""
         assert self.finished, self
         assert len(self.headlines) == 1 and f"warning[{cause}]" in self.headlines[0], self
         assert (self.diagnosis["cause"], self.diagnosis["fatal"]) == (cause, False), self
@@ -93,7 +93,11 @@ def _json_lines(paths):
 
 
 def _emulator(settings):
-    """KIMG_QEMU, a qemu-user command, with the loader's settings moved from it to its guest."""
+    """Returns the qemu-user command in KIMG_QEMU, if any.
+
+    It moves the loader's variables from `settings` to qemu's options, so that they apply to the
+    emulated program and not to qemu.
+    """
     words = shlex.split(os.environ.get("KIMG_QEMU", ""))
     for name in ("LD_PRELOAD", "LD_LIBRARY_PATH") if words else ():
         if value := settings.pop(name):
@@ -118,9 +122,9 @@ def run(
 
     devices       one of gpus.py, or a list
     driver        the stand-in's CUDA version, such as "12.2"
-    fail_at       its failing stage: init, load, lookup, function or launch
+    fail_at       the first stage at which it fails: init, load, lookup, function or launch
     preload       libraries to preload after the shim
-    variables     more environment, such as KIMG_RECORD=1; None unsets, KIMG_REPORT for one
+    variables     more environment variables, such as KIMG_RECORD=1; None unsets one
     """
     assert not shim or SHIM.exists(), f"{SHIM} is not built"
     with tempfile.TemporaryDirectory() as scratch:

@@ -18,7 +18,7 @@
 #define UNKNOWN_STEP (-1)
 #define NO_STATUS (-2)
 
-/* Without these macros, the library is opened and its calls are looked up. */
+/* Unless LINK_RUNTIME or LINK_DRIVER is defined, calls go through dlopen and a look-up. */
 #ifdef LINK_RUNTIME
 #define RUNTIME(name) name
 #else
@@ -30,13 +30,13 @@
 #define DRIVER(name) ((__typeof__(name) *)driver_symbol(#name))
 #endif
 
-/* For functions with a parameter `step`. */
+/* ON and SET handle the step called `word`. Use them in a function with a parameter `step`. */
 #define ON(word, ...)             \
     if (strcmp(step, #word) == 0) \
         return (__VA_ARGS__);
 #define SET(word, ...) ON(word, (void)(__VA_ARGS__), NO_STATUS)
 
-/* The shape of every launch: each number differs, so that a swapped argument shows. */
+/* Every launch uses these dimensions. They all differ, so that a swapped argument shows. */
 #define GRID    \
     {           \
         2, 3, 4 \
@@ -49,14 +49,14 @@
 #define SHARED 256
 #define STREAM ((void *)0x40)
 
-/* Device code in this file, as nvcc lays it out. */
+/* A unit is device code embedded in this program, laid out as nvcc does it. */
 struct unit {
     const struct wrapper *wrapper;
     const char *end;
     const char *path;
 };
 
-/* What earlier steps chose or got. */
+/* This holds the choices and the handles that earlier steps left for later ones. */
 extern struct state {
     const struct unit *unit;
     const char *kernel, *route, *source, *file;
@@ -66,10 +66,10 @@ extern struct state {
 } state;
 
 extern const struct unit units[];
-/* Stand in for the kernels' host stubs, of which only the addresses matter. */
+/* Returns an address that plays the kernel's host stub. It is never called. */
 const void *host_function(const char *kernel);
 
-/* The code to load, as `source` says; release it after the call. */
+/* Returns the code to load, in the form that `state.source` names. Release it after the call. */
 const void *code_acquire(size_t *ret_size);
 int code_release(int status);
 const char *code_path(void);
@@ -83,7 +83,10 @@ int runtime_step(const char *step, const char *value);
 int driver_step(const char *step, const char *value);
 EXPORT int app_step(const char *step, const char *value);
 
-/* Functions that end in a jump, so that the return address names their caller's file instead. */
+/*
+ * These functions end in a tail call, so that the shim sees a return address in their caller's
+ * file.
+ */
 EXPORT extern const struct tail_calls {
     const void *(*host_function)(const char *kernel);
     runtime_launch *launch;

@@ -29,7 +29,7 @@ static size_t image_size;
 static unsigned calls, checksum;
 static void *link_state;
 
-/* The last is in the executable's own data, which the shim knows the extent of. */
+/* The last edge lies in the executable's own data, whose extent the shim knows. */
 static char own_data[3 * AREA] __attribute__((aligned(AREA))) = {1};
 static char *edges[4];
 
@@ -90,7 +90,7 @@ static void cuts(void)
     }
 }
 
-/* A cubin's tables are at its end. */
+/* Writes false sizes over the image's headers, and over the tables at the end of a cubin. */
 static void sizes(void)
 {
     size_t tail = *image == 0x7f ? 6 * HEAD : 0;

@@ -1,6 +1,6 @@
 /*
- * Goes before the stand-in, and answers each load with BLIND_ANSWER without reading any argument.
- * So if a program that passes bad ones crashes, the shim did it.
+ * This library is preloaded ahead of the stand-in. It answers each load with BLIND_ANSWER and reads
+ * no argument, so a crash on bad arguments must be the shim's fault.
  */
 #include <stdlib.h>
 
@@ -39,7 +39,7 @@ ANSWERS(cuLinkAddFile_v2);
 SUCCEEDS(cuModuleUnload);
 SUCCEEDS(cuLibraryUnload);
 
-/* Where a lazy driver would find out. */
+/* The calls below fail, as they would in a driver that loads lazily. */
 static int refuse(void)
 {
     return answer() ?: 209;

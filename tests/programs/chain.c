@@ -1,4 +1,4 @@
-/* Somebody else's interposer, written the usual way. */
+/* This plays a third-party interposer, written the usual way. */
 #include "tests/programs/cuda_api.h"
 
 #include <dlfcn.h>

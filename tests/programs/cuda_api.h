@@ -1,4 +1,4 @@
-/* The CUDA calls that the test programs make, so that they build with no toolkit. */
+/* This header declares the CUDA calls that test programs make, so they need no toolkit. */
 #ifndef KIMG_TESTS_PROGRAMS_CUDA_API_H
 #define KIMG_TESTS_PROGRAMS_CUDA_API_H
 

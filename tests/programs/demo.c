@@ -1,4 +1,4 @@
-/* scripts/demo.sh's program: one launch, checked as most programs check it. */
+/* scripts/demo.sh runs this program. It launches one kernel and checks for an error. */
 #include "tests/programs/app.h"
 
 const char *cudaGetErrorString(int status);

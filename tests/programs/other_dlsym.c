@@ -1,4 +1,4 @@
-/* Somebody else's dlsym, written as overlays and GPU schedulers write theirs. */
+/* This plays a third-party dlsym hook, like those of overlays and GPU schedulers. */
 #include <dlfcn.h>
 #include <string.h>
 

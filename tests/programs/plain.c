@@ -1,4 +1,4 @@
-/* A program without CUDA, to be linked in unusual ways. */
+/* This program uses no CUDA. Tests link it in unusual ways, such as with musl. */
 #include <dlfcn.h>
 #include <stdio.h>
 

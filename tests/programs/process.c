@@ -1,4 +1,4 @@
-/* main(), and the steps that concern the process: plugins, threads, forks, locks. */
+/* This file holds main() and the steps that act on the process: plugins, threads, forks, locks. */
 #include "tests/programs/app.h"
 
 #include <dlfcn.h>
@@ -76,7 +76,7 @@ static void wait_for_ever(void)
         pause();
 }
 
-/* The thread count and the signals that are caught, ignored or blocked. */
+/* Prints the thread count and the signals that are caught, ignored or blocked. */
 static void show_process(void)
 {
     static const char *const fields[] = {"Threads:", "SigCgt:", "SigIgn:", "SigBlk:"};
@@ -160,7 +160,7 @@ static int process_step(const char *step, char *value)
     SET(setenv, putenv(value))
     SET(repeat, repeats = number(value))
     SET(threads, threads = number(value))
-    SET(stack, stack_kib = number(value)) /* of those threads */
+    SET(stack, stack_kib = number(value)) /* sets the stack size of those threads */
     ON(reload, reload(value))
     SET(memory, show_memory())
     SET(close, close((int)number(value)))
@@ -192,7 +192,7 @@ static void *make_call(void *data)
     return NULL;
 }
 
-/* The highest status of any thread. */
+/* Makes the call in each thread, and returns the highest status. */
 static int make_calls(struct call call)
 {
     pthread_t ids[MAX_THREADS];

@@ -7,7 +7,7 @@
 static float *data;
 static void *args[] = {&data, &data};
 
-/* A kernel that an earlier step looked up, or else the host function. */
+/* Returns the kernel that an earlier step looked up, or else the host function. */
 static const void *target(void)
 {
     return state.function ?: host_function(state.kernel);

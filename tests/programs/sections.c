@@ -1,4 +1,4 @@
-/* A host file with whatever sections the assembler text CONTENTS gives it. */
+/* This builds into a host file whose sections come from the assembler text CONTENTS. */
 #ifdef CONTENTS
 __asm__(CONTENTS "\n.text");
 #endif

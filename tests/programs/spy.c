@@ -92,7 +92,10 @@ EXPORT char *getenv(const char *name)
     return find_variable(name);
 }
 
-/* Built on the timed calls, since looking up the real ones would enter the shim's dlsym. */
+/*
+ * The hooks below use the timed calls, because looking up the originals would enter the shim's
+ * dlsym.
+ */
 static const struct timespec never = {.tv_sec = (time_t)1 << 40};
 
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)

@@ -1,4 +1,4 @@
-/* What the calls act on, and how they are found. */
+/* This file holds the steps that choose what later calls act on and how they are looked up. */
 #include "tests/programs/app.h"
 
 #include <dlfcn.h>
@@ -61,7 +61,7 @@ const void *code_acquire(size_t *ret_size)
     return code;
 }
 
-/* Like Triton and CuPy, it destroys a heap image as soon as it is loaded. */
+/* Destroys a heap image as soon as it has been loaded, as Triton and CuPy do. */
 int code_release(int status)
 {
     for (size_t i = 0; heap_copy && i < heap_size; i++)
@@ -146,7 +146,7 @@ static void show_owner(const char *name, void *address)
     printf("%s: %s\n", name, address && dladdr(address, &info) ? basename(info.dli_fname) : "NULL");
 }
 
-/* What cuGetProcAddress_v2 gives for `NAME@VERSION`. */
+/* Returns what cuGetProcAddress_v2 gives for `NAME@VERSION`. */
 static void *proc_address(const char *request)
 {
     size_t length = strcspn(request, "@");

@@ -50,7 +50,7 @@ static bool may_launch(int unit)
     return failing == 1 || unit < failing;
 }
 
-/* From the heap, so that the image is neither the file's nor there afterwards. */
+/* Loads a temporary heap copy, so that the shim can read it neither from the file nor later. */
 static int load_copy(int unit, void **ret)
 {
     const char *start = units[unit].wrapper->container;
@@ -112,7 +112,7 @@ static void *work(void *kernel)
     return NULL;
 }
 
-/* CUDA is of no use in the child, but these calls take each of the shim's locks on their way. */
+/* CUDA does not work in the child, but these calls still take each of the shim's locks. */
 static void fork_once(void)
 {
     int status = 0;

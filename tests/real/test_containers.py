@@ -23,7 +23,7 @@ def launch():
 
 @pytest.fixture
 def installed(tmp_path):
-    """An entrypoint with kimg and the shim beside it."""
+    """Returns a copy of the entrypoint that has kimg and the shim beside it."""
     for path in (KIMG, SHIM):
         shutil.copy(path, tmp_path)
     return shutil.copy(ENTRYPOINT, tmp_path)

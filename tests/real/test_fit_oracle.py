@@ -1,4 +1,4 @@
-"""The fit rule against NVIDIA's linker and assembler, for every pair of target and device."""
+"""Compares the fit rule with NVIDIA's linker and assembler, for every target and device."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def targets_of(toolkit):
 
 
 def devices_of(toolkit):
-    """Each with the name that lets the tools accept all that the device itself runs."""
+    """Maps each device to the -arch name with which NVIDIA's tools accept all that it can run."""
     targets = targets_of(toolkit)
     plain = [target for target in targets if target[-1].isdigit()]
     return {device: device + "a" if device + "a" in targets else device for device in plain}
@@ -52,7 +52,7 @@ def write_cubin(folder, toolkit, target):
 
 
 def our_fits(toolkit, paths):
-    """The pairs of file and device that kimg says run."""
+    """Returns the pairs of file and device for which kimg says that the file runs."""
     devices = [f"--device={device}" for device in devices_of(toolkit)]
     command = [KIMG, "check", "--json", f"--driver={TOOLKITS[toolkit][0]}", *devices, *paths]
     results = json.loads(subprocess.run(command, capture_output=True).stdout)["results"]
@@ -75,7 +75,7 @@ def test_cubins_fit_where_nvlink_takes_them(toolkit, tmp_path):
     for target, path in files.items():
         for device, name in devices_of(toolkit).items():
             output.write_bytes(b"")
-            # Its status is 0 also when nothing fits, so only the output tells.
+            # nvlink exits with 0 even when nothing fits, so only its output gives the answer.
             tool(toolkit, "nvlink", f"-arch={name}", path, "-o", output)
             if output.exists() and b"the_kernel" in output.read_bytes():
                 theirs.add((target, device))

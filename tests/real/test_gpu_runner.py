@@ -1,4 +1,4 @@
-"""A rehearsal of the hardware tests. It checks their runner and shows nothing of a GPU."""
+"""Runs the hardware tests on the stand-in. This checks their runner and says nothing of a GPU."""
 
 import re
 import shutil

@@ -1,4 +1,4 @@
-"""What the shim assumes about CUDA, compiled against NVIDIA's headers."""
+"""Compiles the shim's assumptions about CUDA against NVIDIA's headers."""
 
 import re
 import subprocess
@@ -82,7 +82,7 @@ def runtime_checks(release):
 
 
 def driver_checks(release):
-    """One check for each version of a function that cuGetProcAddress would give a row for."""
+    """Returns a signature check for each version of a driver call that the shim wraps."""
     typedefs = (includes(release)[0] / "cudaTypedefs.h").read_text()
     checks = {}
     for api, name, since, until, parameters in rows():

@@ -17,7 +17,7 @@ def site(name="torch"):
 
 
 def cuobjdump(version, *arguments):
-    """13 gives up on some cubins of older toolkits, which 12.4 reads."""
+    """Runs cuobjdump. It falls back to 12.4 for the old cubins that version 13 cannot read."""
     command = [need(f"cuobjdump-{version}") / "bin/cuobjdump", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if version == "13" and "Invalid ELF" in done.stderr:
@@ -26,12 +26,15 @@ def cuobjdump(version, *arguments):
 
 
 def plain(target):
-    """cuobjdump prints no `f`, and takes a flag of some Maxwell and Pascal cubins for an `a`."""
+    """Strips the suffixes that cuobjdump gets wrong.
+
+    It prints no `f`, and mistakes a flag of some Maxwell and Pascal cubins for an `a`.
+    """
     return re.sub(r"(?<=_[56]\d)a$|f$", "", target)
 
 
 def assert_same_images(file, version):
-    """Returns how many there are."""
+    """Asserts that kimg and cuobjdump list the same images, and returns their number."""
     names = re.findall(
         r"\.sm_(\w+)\.(cubin|ptx)$", cuobjdump(version, "-lelf", "-lptx", file), re.M
     )

@@ -1,4 +1,4 @@
-"""The owning package, against records that the real package managers wrote."""
+"""Checks that kimg finds a file's package in records that real package managers wrote."""
 
 import json
 import random
@@ -150,7 +150,7 @@ def rpm_database(root, rpms, form):
     output(*rpm, "-i", "--justdb", "--nodeps", *rpms)
     if form != "bdb":
         return folder / ("Packages.db" if form == "ndb" else "rpmdb.sqlite")
-    # Today's rpm only reads this form, so Berkeley DB itself stores rpm's headers.
+    # Current rpm cannot write this format, so db_load stores rpm's headers in it.
     database = sqlite3.connect(folder / "rpmdb.sqlite")
     rows = database.execute("select hnum, blob from Packages").fetchall()
     database.close()

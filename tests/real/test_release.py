@@ -1,4 +1,4 @@
-"""The packages, installed as users would, and the release builds on old loaders and on aarch64."""
+"""Installs the packages as users would, and runs the releases on old glibc and on aarch64."""
 
 import fcntl
 import functools
@@ -58,7 +58,10 @@ def compiler(machine):
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    """For a processor, the wheel and the unpacked tarball. The stand-in is built for it too."""
+    """Gives a function that builds a release and the stand-in for one processor.
+
+    The function returns the wheel and the unpacked tarball.
+    """
 
     @functools.lru_cache(maxsize=None)
     def build(machine):
@@ -79,7 +82,7 @@ def release(tmp_path_factory):
 
 @pytest.fixture
 def source(tmp_path):
-    """The working tree as a git repository of its own."""
+    """Copies the working tree into a git repository of its own."""
     folder = tmp_path / "source"
     for name in output("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard").split(
         "\0"
@@ -94,7 +97,7 @@ def source(tmp_path):
 
 
 def pip(prefix, *arguments):
-    """This Python's pip, acting on a new environment."""
+    """Returns a command that runs this Python's pip on the environment `prefix`."""
     if not prefix.exists():
         output(sys.executable, "-m", "venv", "--without-pip", prefix)
     python = ["--python", prefix / "bin/python"]
@@ -131,7 +134,7 @@ def test_git_url(source, tmp_path):
 
 
 def bare_compiler(folder):
-    """One that sees a C library and nothing else."""
+    """Returns a compiler that can find the C library and no other library."""
     with open(compiler("x86_64")) as script:
         text = script.read().replace(os.path.dirname(script.name), str(folder / "nothing"))
     (folder / "cc").write_text(text)
@@ -184,7 +187,7 @@ def test_notices_ship(release, machine):
 
 
 def test_only_the_demangler_is_taken_from_libiberty(release, tmp_path):
-    """The rest of that library has no linking exception."""
+    """Only the demangler's licence has a linking exception; the rest of libiberty has none."""
     release("x86_64")
     build = ROOT / build_of("x86_64")
     objects = [*build.glob("obj/*/*.o"), "-r", "-nostdlib", "-l:libiberty.a", "-Wl,-M"]

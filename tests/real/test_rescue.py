@@ -77,14 +77,14 @@ def assert_nvidia_reads(path, record):
         for name in re.findall(r"\.entry (\w+)", part.read_text()):
             assert name.encode() in linked
     else:
-        # A linker reads an executable cubin's entry, and then has no use for it.
+        # nvJitLink parses an executable cubin but does not link it, so only parsing is checked.
         link_with_nvjitlink(path.read_bytes(), arch)
         assert part.read_bytes().startswith(b"\x7fELF")
 
 
 @pytest.fixture
 def jit(tmp_path):
-    """Runs a harness function under the policy, and hands each rescue's container to NVIDIA."""
+    """Runs a harness function under KIMG_POLICY=jit; NVIDIA's tools then check each rescue."""
 
     def call(function, *arguments, **settings):
         kept = tmp_path / f"kept-{len(list(tmp_path.glob('kept-*')))}"
@@ -279,7 +279,7 @@ def test_variables_stay_with_their_unit_under_an_old_runtime(jit, kind):
     ],
 )
 def test_nvidias_old_runtimes_register_the_wrapper_and_not_what_it_points_to(material, path):
-    """So a wrapper can still be changed after cuInit."""
+    """The shim relies on this when it changes a wrapper after cuInit."""
     runtime = ctypes.CDLL(str(need(material) / path))
     code = ctypes.create_string_buffer(fixture("sm_52_up.fatbin").read_bytes())
     wrapper = (ctypes.c_uint64 * 3)(1 << 32 | 0x466243B1, ctypes.addressof(code), 0)

@@ -8,7 +8,7 @@ import pytest
 
 from harness import A100, GTX_960M, ROOT, SHIM, app, compile_c, need, run
 
-# Debian's, whose tests are packaged.
+# The tests use Debian's Python, because Debian packages its test suite.
 PYTHON = "/usr/bin/python3"
 
 
@@ -148,7 +148,7 @@ def test_company(company, shim_first, link):
 
     failing = run(*command, devices=GTX_960M, shim=False, preload=preload)
     if company == "dlsym" and not shim_first and link != "shared":
-        # It goes straight to glibc, so the look-ups never reach the shim.
+        # The other dlsym goes straight to glibc, so the look-ups never reach the shim.
         assert failing.finished and failing.stderr == ""
     else:
         failing.assert_stopped("device-too-old")

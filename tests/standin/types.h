@@ -1,7 +1,7 @@
 /*
- * The documented CUDA types and codes that the stand-in and the test programs need. Handles are
- * plain pointers. Deliberately apart from the shim's declarations, so that a mistake in either
- * shows.
+ * These are the documented CUDA types and codes that the stand-in and the test programs need.
+ * Handles are plain pointers. They are declared apart from the shim's, so that a mistake in either
+ * copy fails a test.
  */
 #ifndef KIMG_TESTS_STANDIN_TYPES_H
 #define KIMG_TESTS_STANDIN_TYPES_H

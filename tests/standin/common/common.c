@@ -64,7 +64,8 @@ static void put_json_text(FILE *file, const char *text)
 void standin_trace(const char *event, const char *call, const char *format, ...)
 {
     const char *path = standin_setting("STANDIN_TRACE");
-    size_t room = 1 << 16; /* so that a line is one write, and threads' lines do not mix */
+    /* The buffer holds a whole line, so that lines from different threads do not mix. */
+    size_t room = 1 << 16;
     int saved_errno = errno;
     va_list args;
     Dl_info self;

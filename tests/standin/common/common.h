@@ -1,4 +1,7 @@
-/* What the stand-in driver and runtime share. docs/testing.md lists the settings. */
+/*
+ * The stand-in is a mock CUDA driver and runtime, which lets the tests run without a GPU. This
+ * header declares what the two share. docs/testing.md lists the settings.
+ */
 #ifndef KIMG_TESTS_STANDIN_COMMON_H
 #define KIMG_TESTS_STANDIN_COMMON_H
 
@@ -8,9 +11,9 @@
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
-/* The first call that admits that an image is unusable. Every later stage fails as well. */
+/* A stage names the first call that reports an unusable image. Later stages fail too. */
 enum stage {
-    STAGE_INIT, /* as STAGE_LOAD, and the runtime's initialisation fails too */
+    STAGE_INIT, /* like STAGE_LOAD, but the runtime's initialisation fails too */
     STAGE_LOAD,
     STAGE_LOOKUP,
     STAGE_FUNCTION, /* turning a CUkernel or CUlibrary into a CUfunction or CUmodule */
@@ -18,12 +21,12 @@ enum stage {
 };
 
 enum stage standin_failing_stage(void);
-/* The variable's value, or NULL if it is unset or empty. */
+/* Returns the environment variable's value, or NULL if it is unset or empty. */
 const char *standin_setting(const char *name);
-/* A wrong setting or a lack of memory must not pass for a simulated failure: these abort. */
+/* These abort, so that a bad setting or a lack of memory never looks like a CUDA failure. */
 __attribute__((noreturn, format(printf, 1, 2))) void standin_die(const char *format, ...);
 __attribute__((returns_nonnull)) void *standin_alloc(size_t size);
-/* The copy is followed by a NUL. */
+/* Returns a heap copy of the bytes, followed by a NUL. */
 __attribute__((returns_nonnull)) void *standin_copy(const void *bytes, size_t size);
 
 /* Appends one JSON line to $STANDIN_TRACE, if set; `format` gives the members after "call". */
@@ -35,7 +38,7 @@ struct error_words {
     const char *driver_name, *runtime_name, *text;
 };
 
-/* NULL for an unknown code. */
+/* Returns the names and the message of an error code, or NULL if the code is unknown. */
 const struct error_words *standin_error_words(int code);
 
 #endif

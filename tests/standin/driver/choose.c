@@ -1,4 +1,4 @@
-/* Which image a device gets: the container format and the fit rule. */
+/* This file parses fat binaries and chooses the image that a device runs. */
 #include "tests/standin/driver/driver.h"
 
 #include <dlfcn.h>
@@ -78,7 +78,7 @@ static int newest_isa(void)
 
     if (major <= 10)
         return (major == 10 ? 63 : 60) + minor;
-    /* 12.6 brought no new ISA. */
+    /* CUDA 12.6 brought no new PTX ISA version. */
     return (major - 4) * 10 + minor - (major == 12 && minor >= 6);
 }
 
@@ -97,7 +97,10 @@ static void admit_ptx(struct choice *choice, const struct image *image, int arch
         choice_refuse(choice, INVALID_PTX, "cannot compile %s for sm_%d", image->target, arch);
 }
 
-/* Judges an image by its contents, whatever a container said of it. Takes over `bytes`. */
+/*
+ * Adds an image to the choice, and refuses it if it cannot run on `arch`. It trusts the image's
+ * contents and not the container's label. It takes ownership of `bytes`.
+ */
 static void admit(struct choice *choice, char *bytes, size_t size, int arch)
 {
     choice->images = realloc(choice->images, (choice->count + 1) * sizeof(struct image));
@@ -145,7 +148,10 @@ static void unpack(struct choice *choice, const struct member *member, int arch)
     }
 }
 
-/* 0 if unusable. Cubins beat PTX, PTX that the driver can read beats the rest; then the newest. */
+/*
+ * Returns 0 for an unusable image, and otherwise a score. Cubins score highest, then PTX that this
+ * driver can read, then other PTX. Within each group the newest architecture wins.
+ */
 static int rank(const struct member *member, int arch)
 {
     int suffix = member->flags & FLAG_SPECIFIC ? 'a' : member->flags & FLAG_FAMILY ? 'f' : 0;

@@ -1,4 +1,4 @@
-/* Initialisation, devices and contexts. */
+/* This file implements initialisation, devices and contexts. */
 #include "tests/standin/driver/driver.h"
 
 #include <pthread.h>
@@ -9,7 +9,7 @@
 #define DEFAULT_DEVICES "Stand-in GPU=8.0"
 #define DEFAULT_VERSION "13.2"
 
-/* A device doubles as its only context. */
+/* Each device has one context, whose handle is the address of this struct. */
 static struct device {
     char name[128];
     int arch;
@@ -55,7 +55,7 @@ static int read_installed(struct device *ret)
     return found;
 }
 
-/* As documented, the list ends at its first invalid index. */
+/* Applies CUDA_VISIBLE_DEVICES. As NVIDIA documents, the list ends at its first bad index. */
 static void select_visible(void)
 {
     struct device installed[MAX_DEVICES] = {0};
@@ -202,7 +202,7 @@ ENTRY(cuCtxDestroy_v2, 4000, struct device *context)
     return context - devices == current_device ? cuCtxPopCurrent_v2(NULL) : SUCCESS;
 }
 
-/* Plausible for any GPU, by CUdevice_attribute; all others are 0. */
+/* These values, indexed by CUdevice_attribute, suit any GPU. Other attributes are 0. */
 static const int attributes[] = {
     [1] = 1024,      /* threads per block */
     [2] = 1024,      /* block x */

@@ -1,6 +1,6 @@
 /*
- * The stand-in libcuda.so.1. It reads images and decides fit by itself, sharing no code with the
- * product, so that a test compares two opinions. Kernels never execute.
+ * This is the mock libcuda.so.1. It shares no code with the product and decides by itself which
+ * images fit, so a test compares two independent implementations. It never executes a kernel.
  */
 #ifndef KIMG_TESTS_STANDIN_DRIVER_H
 #define KIMG_TESTS_STANDIN_DRIVER_H
@@ -36,33 +36,36 @@ int check_context(void);
 
 /* log.c */
 
-/* Hands the words to the log callbacks, and returns `code`. */
+/* Passes the message to the log callbacks, and returns `code`. */
 int log_failure(const char *call, int code, const char *words);
 
 /* image.c */
 
-/* A cubin or PTX text, decompressed, on the heap. */
+/* An image is one cubin or PTX text, decompressed into heap memory. */
 struct image {
     bool is_ptx;
     bool is_assembled; /* a cubin that the JIT step made */
     char target[16];   /* as found: "sm_80", "compute_90a" */
     int arch, virtual_arch;
     char suffix;
-    int made_by; /* toolkit of a cubin, ISA of PTX: 129 for 12.9, 88 for 8.8 */
+    int made_by; /* a cubin's toolkit (129 for 12.9), or the ISA of PTX (88 for 8.8) */
     char *bytes;
     size_t size;
 };
 
-/* Takes over `bytes`, which end in an extra NUL. False if they are damaged. */
+/* Takes ownership of `bytes`, which end in an extra NUL. Returns false if they are damaged. */
 bool image_init(struct image *image, char *bytes, size_t size);
-/* With a NULL name: has it any kernel? */
+/* Tells whether the image has the named kernel, or any kernel if `name` is NULL. */
 bool image_has_kernel(const struct image *image, const char *name);
-/* The length that a cubin's own header implies. */
+/* Returns the length that a cubin's own header implies. */
 size_t cubin_extent(const void *cubin);
 
 /* choose.c */
 
-/* What one device makes of one piece of code. There are several images only after relinking. */
+/*
+ * A choice holds the image that one device takes from a piece of code, or the reason why it takes
+ * none. It holds several images only after relinking.
+ */
 struct choice {
     int status;
     char why[4096];
@@ -71,13 +74,13 @@ struct choice {
     struct image *images;
 };
 
-/* `code` is a wrapper, container, cubin or PTX. Only for files is its size known, else SIZE_MAX. */
+/* `code` is a wrapper, container, cubin or PTX. Pass SIZE_MAX if its size is unknown. */
 void choice_init(struct choice *choice, const void *code, size_t size, int device);
 void choice_deinit(struct choice *choice);
 /* Records an image error, or the code that STANDIN_ERROR puts in its place. */
 __attribute__((format(printf, 3, 4))) void choice_refuse(struct choice *choice, int code,
                                                          const char *format, ...);
-/* The length of a container, cubin or PTX text. */
+/* Returns the length of a container, cubin or PTX text. */
 size_t code_extent(const void *code);
 
 /* jit.c */
@@ -88,7 +91,7 @@ void jit_write_log(const char *words, unsigned count, const int *options, void *
 
 /* files.c */
 
-/* On the heap and followed by a NUL; NULL if unreadable. */
+/* Returns the file's contents on the heap, followed by a NUL, or NULL if it is unreadable. */
 char *file_read(const char *path, size_t *ret_size);
 void file_write(const char *path, const void *bytes, size_t size);
 
@@ -96,7 +99,7 @@ void file_write(const char *path, const void *bytes, size_t size);
 
 #define FUNCTION_TAG 0x6e6f6974636e7566U
 
-/* A CUfunction or, with `device` -1, a CUkernel. */
+/* This is a CUfunction, or a CUkernel if `device` is -1. */
 struct function {
     uint64_t tag;
     atomic_uint ready; /* a bit per device on which it is known to run */
@@ -106,7 +109,7 @@ struct function {
     struct function *next;
 };
 
-/* The last stage: on success, the image that holds the function on that device. */
+/* Checks the function at STAGE_LAUNCH. On success, `ret` gets its image on that device. */
 int function_use(const char *call, struct function *function, int device, const struct image **ret);
 
 #endif

@@ -12,7 +12,7 @@ char *file_read(const char *path, size_t *ret_size)
     if (!file)
         return NULL;
     if (fstat(fileno(file), &info) == 0) {
-        /* Room for any header, so that a short file reads as a damaged one. */
+        /* The padding fits any header, so that a short file reads as a damaged one. */
         bytes = standin_alloc((size_t)info.st_size + 128);
         *ret_size = fread(bytes, 1, (size_t)info.st_size, file);
     }

@@ -1,4 +1,4 @@
-/* Just enough of the cubin and PTX formats to know an image's target and kernels. */
+/* This file reads just enough of a cubin or PTX to find its target and its kernels. */
 #include "tests/standin/driver/driver.h"
 
 #include <ctype.h>
@@ -102,7 +102,7 @@ static bool read_cubin(struct image *image)
     return true;
 }
 
-/* What follows the next use of a directive outside a // comment; NULL if there is none. */
+/* Returns the text after the next `directive` outside a // comment, or NULL. */
 static const char *after_directive(const char *text, const char *directive)
 {
     for (const char *line = text; *line; line += *line == '\n') {

@@ -1,4 +1,4 @@
-/* The JIT step. Without a real ptxas, PTX whose header fits is taken unread. */
+/* This file simulates PTX compilation. Without STANDIN_PTXAS, it checks only the header. */
 #include "tests/standin/driver/driver.h"
 
 #include <errno.h>
@@ -20,7 +20,7 @@ enum {
 
 static bool run(char *const argv[], const char *log)
 {
-    /* No environment: the real compiler is a library, not a child that inherits LD_PRELOAD. */
+    /* ptxas gets no environment. A real driver starts no child that inherits LD_PRELOAD. */
     char *const environment[] = {NULL};
     posix_spawn_file_actions_t actions;
     int status;

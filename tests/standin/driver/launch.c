@@ -1,4 +1,4 @@
-/* Every use of a function: launches, graph nodes and queries. */
+/* This file implements the calls that use a function: launches, graph nodes and queries. */
 #include "tests/standin/driver/driver.h"
 
 #define MAX_THREADS 1024
@@ -23,7 +23,7 @@ static int launch_slowly(const char *call, const void *handle, const struct driv
     return SUCCESS;
 }
 
-/* The baseline of the benchmarks: a repeated, untraced launch takes no lock and does no work. */
+/* A repeated, untraced launch takes no lock and does no work. The benchmarks rely on this. */
 static inline bool is_routine(const struct function *function, unsigned threads)
 {
     return !tracing && function && function->tag == FUNCTION_TAG && current_device >= 0 &&
@@ -59,7 +59,7 @@ FLAT_LAUNCH(cuLaunchCooperativeKernel_ptsz, 9000, void **args)
 CONFIG_LAUNCH(cuLaunchKernelEx)
 CONFIG_LAUNCH(cuLaunchKernelEx_ptsz)
 
-/* A launch from a driver of the far future, with a signature that no interposer can know. */
+/* This imitates a future driver's launch call, whose signature no interposer can know. */
 ENTRY(cuLaunchKernel_v99, 99000, const struct driver_config *config, void *function)
 {
     return launch_slowly(__func__, function, config);
@@ -171,7 +171,7 @@ ENTRY(cuKernelSetAttribute, 12000, int attribute, int value, void *kernel, int d
     return query(__func__, kernel, device, attribute, NULL);
 }
 
-/* Needs a usable function, then performs `answer`. */
+/* Defines a call that checks that the function can run and then evaluates `answer`. */
 #define USE(symbol, since, answer, ...)                                  \
     ENTRY(symbol, since, __VA_ARGS__)                                    \
     {                                                                    \

@@ -1,4 +1,7 @@
-/* cuLink*. Every input is judged, but nothing is linked: the output is the first with a kernel. */
+/*
+ * This file implements cuLink*. It checks that every input fits the device, but links nothing: the
+ * output is the first input that has a kernel.
+ */
 #include "tests/standin/driver/driver.h"
 
 #include <stdlib.h>
@@ -8,7 +11,7 @@ struct link {
     const int *options;
     void **values;
     struct choice output;  /* empty until an input has been accepted */
-    struct choice refused; /* with status 0 until one has not */
+    struct choice refused; /* its status is 0 until an input has been refused */
 };
 
 ENTRY(cuLinkCreate_v2, 6050, unsigned count, const int *options, void **values, struct link **ret)

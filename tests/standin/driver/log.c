@@ -1,4 +1,4 @@
-/* The driver's words about its errors. */
+/* This file implements the driver's error messages and log callbacks. */
 #include "tests/standin/driver/driver.h"
 
 #include <stdio.h>

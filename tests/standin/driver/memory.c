@@ -1,4 +1,4 @@
-/* Memory is the heap; streams, events and graphs are handles to nothing. */
+/* Device memory comes from the heap. Streams, events and graphs are dummy handles. */
 #include "tests/standin/driver/driver.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* Modules and libraries: loading, looking up and unloading. */
+/* This file loads and unloads modules and libraries, and looks up their kernels. */
 #include "tests/standin/driver/driver.h"
 
 #include <limits.h>
@@ -11,13 +11,15 @@
 #define MODULE_TAG 0x656c75646f6d5543U
 #define ANY_DEVICE (-1)
 
-/* A CUmodule or, for ANY_DEVICE, a CUlibrary. Nothing refers to the caller's memory. */
+/*
+ * This is a CUmodule, or a CUlibrary if `device` is ANY_DEVICE. It keeps its own copy of the code.
+ */
 struct module {
     uint64_t tag;
     int device;
     struct choice *choices[MAX_DEVICES];
-    struct module *library;            /* of which this is one device's view, or NULL */
-    struct module *views[MAX_DEVICES]; /* the other way */
+    struct module *library;            /* the library that this module came from, or NULL */
+    struct module *views[MAX_DEVICES]; /* a library's module on each device */
     struct function *functions;
     struct module *next;
 };
@@ -28,9 +30,9 @@ struct options {
     void **values;
 };
 
-/* Recursive, because log callbacks run under it and may call the driver. */
+/* The lock is recursive, because log callbacks run under it and may call the driver. */
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-/* Last freed, first reused: whoever remembers a stale handle is caught at once. */
+/* The handle freed last is reused first, so that code which keeps a stale one fails at once. */
 static struct module *free_modules;
 static struct function *free_functions;
 
@@ -81,7 +83,10 @@ static bool is_function(const struct function *function)
     return function && function->tag == FUNCTION_TAG;
 }
 
-/* The device that answers for a module now; with no context, a library's best one. */
+/*
+ * Returns the device that a call on this module applies to. For a library with no current context,
+ * that is the first device on which its code fits.
+ */
 static int device_for(const struct module *module)
 {
     if (module->device != ANY_DEVICE)
@@ -202,8 +207,9 @@ ENTRY(cuLibraryLoadFromFile, 12000, struct module **ret, const char *path, const
 }
 
 /*
- * For runtimes before CUDA 12, which load every unit as they start. Compiling waits for the first
- * look-up, or a framework's hundreds of units would take ptxas many minutes.
+ * Runtimes before CUDA 12 load every unit through this call as they start. It compiles nothing
+ * until the first look-up, because ptxas would need many minutes for a framework's hundreds of
+ * units.
  */
 ENTRY(standinModuleLoad, 1, struct module **ret, const void *code)
 {

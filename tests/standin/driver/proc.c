@@ -1,4 +1,4 @@
-/* cuGetProcAddress, over the table that ENTRY builds. */
+/* This file implements cuGetProcAddress with the table that ENTRY builds. */
 #include "tests/standin/driver/driver.h"
 
 #include <string.h>
@@ -18,7 +18,10 @@ static bool is_form_of(const char *symbol, const char *name)
     return strcspn(symbol, "_") == length && strncmp(symbol, name, length) == 0;
 }
 
-/* The newest form that the caller's version allows; among those, the right stream semantics. */
+/*
+ * Finds the newest variant of a call that the caller's version allows. It prefers the _ptsz variant
+ * if the caller asks for per-thread streams.
+ */
 static int find(const char *name, int version, uint64_t flags, void **ret)
 {
     int outcome = SYMBOL_NOT_FOUND, best = 0, installed = driver_version();
@@ -62,7 +65,9 @@ ENTRY(cuGetExportTable, 3000, const void **ret, const void *id)
     return NOT_SUPPORTED;
 }
 
-/* cuGetProcAddress under a name that no interposer knows: how old runtimes load code out of sight.
+/*
+ * This is cuGetProcAddress under a name that no interposer knows. The old mock runtimes use it to
+ * load code where the shim cannot see it.
  */
 ENTRY(standinGetProcAddress, 1, const char *name, void **ret)
 {

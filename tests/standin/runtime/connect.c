@@ -1,4 +1,7 @@
-/* Reaching the driver as NVIDIA's runtimes do; the current device; the last error. */
+/*
+ * This file finds the driver as NVIDIA's runtimes do. It also keeps each thread's current device
+ * and last error.
+ */
 #include "tests/standin/runtime/runtime.h"
 
 #include <dlfcn.h>
@@ -22,7 +25,7 @@ int standin_result(int status)
     return status;
 }
 
-/* 10.1 asks dlsym for every call; later runtimes ask it only for cuGetProcAddress. */
+/* CUDA 10.1 asks dlsym for every call. Later runtimes ask it only for cuGetProcAddress. */
 static void *find(const char *name, const char *suffix, int version, int flags)
 {
     char symbol[128];
@@ -58,7 +61,7 @@ static void find_driver(void)
     if (RUNTIME_VERSION >= 11030) {
         const char *name = RUNTIME_VERSION >= 12000 ? "cuGetProcAddress_v2" : "cuGetProcAddress";
         standin_driver.cuGetProcAddress = dlsym(libcuda, name);
-        /* NULL from a driver before 11.3, which leaves dlsym. */
+        /* A driver before 11.3 has no such call, so find() keeps using dlsym. */
         standin_driver.cuGetProcAddress =
             find("cuGetProcAddress", "", RUNTIME_VERSION >= 12000 ? 12000 : 11030, 0);
     }
@@ -142,7 +145,7 @@ int standin_enter(void)
     return standin_driver.cuCtxGetCurrent(&entered_context);
 }
 
-/* Initialises the runtime only since CUDA 12. */
+/* This call initialises the runtime only in CUDA 12 and later. */
 API(cudaSetDevice, int device)
 {
     int status = standin_connect() ?: activate(device);

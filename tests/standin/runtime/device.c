@@ -1,4 +1,7 @@
-/* Device queries, memory, streams, and what frameworks import without needing it. */
+/*
+ * This file implements device queries, memory, streams, and calls that frameworks link but never
+ * need.
+ */
 #include "tests/standin/runtime/runtime.h"
 
 #include <string.h>
@@ -7,7 +10,10 @@
 #define NAME_SIZE 256
 #define TOTAL_MEMORY_OFFSET 288
 
-/* Where cudaDeviceProp keeps each attribute. Wider fields are little-endian and start as zero. */
+/*
+ * This table gives each attribute's offset in cudaDeviceProp. Writing an int also fills a wider
+ * field, because those are little-endian and start as zero.
+ */
 static const struct {
     int attribute;
     size_t offset;

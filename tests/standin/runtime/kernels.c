@@ -1,4 +1,4 @@
-/* Registration, and the way from a host function to the driver's handle. */
+/* This file registers device code and maps host functions to the driver's handles. */
 #include "tests/standin/runtime/runtime.h"
 
 #include <pthread.h>
@@ -14,7 +14,7 @@ struct unit {
     struct unit *next;
 };
 
-/* A kernel or a variable. Never freed, so that launches can search without a lock. */
+/* A symbol is a kernel or a variable. It is never freed, so launches search without a lock. */
 struct symbol {
     uint64_t tag;
     const void *host;
@@ -146,7 +146,7 @@ int standin_resolve(const void *function, void **ret)
     if ((*ret = kernel->handles[standin_device]))
         return SUCCESS;
     status = look_up(kernel, ret);
-    /* 12 launches a CUfunction and 13 the CUkernel itself, so that tests meet both. */
+    /* Runtime 12 launches a CUfunction and runtime 13 a CUkernel, so that tests see both. */
     if (!status && RUNTIME_VERSION / 1000 == 12)
         status = standin_driver.cuKernelGetFunction(ret, *ret);
     if (!status)
@@ -154,7 +154,7 @@ int standin_resolve(const void *function, void **ret)
     return status;
 }
 
-/* A device variable lives in its host shadow. */
+/* The mock stores a device variable in the host variable that it was registered with. */
 API(cudaGetSymbolAddress, void **ret, const void *host)
 {
     struct symbol *variable = symbol_at(host);
@@ -187,7 +187,10 @@ API(cudaGetKernel, void **ret, const void *function)
                                  : INVALID_DEVICE_FUNCTION);
 }
 
-/* Whether the real one loads is unknown, so it does only when the look-up is to fail. */
+/*
+ * We do not know whether NVIDIA's version of this call loads the code. This one loads it only when
+ * the test asks for a failure at the look-up.
+ */
 API(__cudaGetKernel, void **ret, const void *function)
 {
     if (standin_failing_stage() == STAGE_LOOKUP)

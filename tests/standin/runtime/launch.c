@@ -1,4 +1,4 @@
-/* Launches, graph nodes and queries about kernels. */
+/* This file implements launches, graph nodes and queries about kernels. */
 #include "tests/standin/runtime/runtime.h"
 
 #include <string.h>

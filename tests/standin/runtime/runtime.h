@@ -1,5 +1,5 @@
 /*
- * The stand-in libcudart, compiled once per RUNTIME_VERSION. Each copy in a process has its own
+ * This is the mock libcudart, compiled once per RUNTIME_VERSION. Each copy in a process has its own
  * kernels and its own last error, so a call that reaches the wrong copy fails.
  */
 #ifndef KIMG_TESTS_STANDIN_RUNTIME_H
@@ -56,7 +56,7 @@
     X(cuOccupancyAvailableDynamicSMemPerBlock, "", 10020, size_t *, void *, int, int)             \
     X(cuGraphAddKernelNode, "", 10000, void **, void *, const void *, size_t,                     \
       const struct kernel_node *)
-/* These are looked up twice; index 1 is the per-thread default stream's. */
+/* These calls are looked up twice. Index 1 holds the variant for per-thread default streams. */
 #define DRIVER_LAUNCHES(X)                                                                 \
     X(cuLaunchKernel, "", 7000, void *, FLAT_SHAPE, void **, void **)                      \
     X(cuLaunchKernelEx, "", 11060, const struct driver_config *, void *, void **, void **) \
@@ -70,7 +70,7 @@ extern struct standin_driver {
 #undef ONE
 #undef TWO
     int (*cuGetProcAddress)(const char *, void **, int, uint64_t, int *);
-    /* Before CUDA 12, and out of an interposer's sight. */
+    /* Runtimes before CUDA 12 use these, and get them where no interposer can see. */
     int (*standinModuleLoad)(void **, const void *);
     int (*cuModuleGetFunction)(void **, void *, const char *);
     int (*cuModuleUnload)(void *);
@@ -85,14 +85,17 @@ extern THREAD_LOCAL int standin_device; /* valid after standin_enter() */
 int standin_result(int status);
 /* Finds and initialises the driver. */
 int standin_connect(void);
-/* The same, then makes a context current; the first time on a device, loads what loads eagerly. */
+/*
+ * Calls standin_connect() and makes a context current. The first call on each device also does any
+ * eager loading.
+ */
 int standin_enter(void);
 
 /* kernels.c */
 
 /* Loads every registered unit on the current device; returns the first failure. */
 int standin_load_all(void);
-/* The driver's handle for a host function, or for a handle from cudaGetKernel or its kin. */
+/* Finds the driver's handle for a host function, or for a handle such as cudaGetKernel's. */
 int standin_resolve(const void *function, void **ret);
 
 #endif

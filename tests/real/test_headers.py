@@ -138,8 +138,13 @@ SINCE_12 = {
 
 @pytest.mark.parametrize("release", HEADERS)
 def test_constants_offsets_and_error_codes(release):
-    source = PRELUDE + re.search(r"enum \{.*?\};", (ROOT / "probe/machine/libcuda.c").read_text(), re.S)[0]
-    source += '\n#include "policy/tables/cuda_errors.h"\n'.replace("#include", "#define class klass\n#include")
+    source = (
+        PRELUDE
+        + re.search(r"enum \{.*?\};", (ROOT / "probe/machine/libcuda.c").read_text(), re.S)[0]
+    )
+    source += '\n#include "policy/tables/cuda_errors.h"\n'.replace(
+        "#include", "#define class klass\n#include"
+    )
     pairs = [*ALWAYS.items(), *(SINCE_12.items() if release != "11.8" else ())]
     table = (ROOT / "policy/tables/cuda_errors.c").read_text()
     for code, rest in re.findall(r"\{(ERROR_\w+),([^}]*)\}", table):

@@ -1,7 +1,8 @@
 /*
- * LD_PRELOAD is inherited by musl programs too, and musl's loader refuses to start one if a
- * preloaded library lacks a symbol. These stand in for those that the toolchain asks of glibc
- * alone; our own calls to such functions are weak.
+ * Programs linked with musl inherit LD_PRELOAD too, and musl's loader refuses to start a program
+ * if a preloaded library needs a symbol that musl lacks. This file defines, hidden inside the shim,
+ * the glibc-only symbols that the compiler, glibc's headers and static libraries refer to. Where
+ * the shim itself calls a glibc-only function, it uses a weak reference instead.
  */
 #include <errno.h>
 #include <stdarg.h>
@@ -9,7 +10,10 @@
 #include <stdlib.h>
 
 #if defined(__aarch64__)
-/* glibc's lies in its loader, which a musl system lacks. This one is as random as the address. */
+/*
+ * glibc keeps the stack canary in its loader, which a musl system lacks. This canary is its own
+ * address, so it is as random as the address space layout.
+ */
 void *__stack_chk_guard = (void *)&__stack_chk_guard;
 #endif
 
@@ -26,7 +30,7 @@ int pthread_atfork(fork_handler *prepare, fork_handler *parent, fork_handler *ch
     return __register_atfork ? __register_atfork(prepare, parent, child, __dso_handle) : ENOMEM;
 }
 
-/* For the demangler. */
+/* libiberty's demangler calls this, because Debian builds it with _FORTIFY_SOURCE. */
 __attribute__((format(printf, 4, 5))) int __sprintf_chk(char *buffer, int flag, size_t size,
                                                         const char *format, ...)
 {
@@ -39,3 +43,21 @@ __attribute__((format(printf, 4, 5))) int __sprintf_chk(char *buffer, int flag, 
         abort();
     return length;
 }
+
+/*
+ * Since glibc 2.38, <stdlib.h> renames strtol() and its relatives to __isoc23_strtol() and so on.
+ * Each definition below calls the function of the original name. The two differ only in accepting
+ * a "0b" prefix in bases 0 and 2, which the shim does not use.
+ */
+#define DEFINE_ISOC23(type, name)                                                \
+    type original_##name(const char *text, char **end, int base) __asm__(#name); \
+    type __isoc23_##name(const char *text, char **end, int base);                \
+    type __isoc23_##name(const char *text, char **end, int base)                 \
+    {                                                                            \
+        return original_##name(text, end, base);                                 \
+    }
+
+DEFINE_ISOC23(long, strtol)
+DEFINE_ISOC23(unsigned long, strtoul)
+DEFINE_ISOC23(long long, strtoll)
+DEFINE_ISOC23(unsigned long long, strtoull)

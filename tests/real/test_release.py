@@ -190,7 +190,7 @@ def test_only_the_demangler_is_taken_from_libiberty(release, tmp_path):
     """Only the demangler's licence has a linking exception; the rest of libiberty has none."""
     release("x86_64")
     build = ROOT / build_of("x86_64")
-    objects = [*build.glob("obj/*/*.o"), "-r", "-nostdlib", "-l:libiberty.a", "-Wl,-M"]
+    objects = [*build.glob("obj/**/*.o"), "-r", "-nostdlib", "-l:libiberty.a", "-Wl,-M"]
     taken = output(compiler("x86_64"), *objects, "-Wl,-z,muldefs", "-o", tmp_path / "all.o")
     assert set(re.findall(r"libiberty\.a\((.*?)\)", taken)) == {"cp-demangle.o"}
 

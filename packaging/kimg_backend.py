@@ -25,7 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 VERSION = (ROOT / "VERSION").read_text().strip()
 NAME = f"kimgshim-{VERSION}"
 SOURCES = (
-    *("LICENSE", "Makefile", "README.md", "VERSION", "pyproject.toml"),
+    *("CONTRIBUTING.md", "LICENSE", "Makefile", "README.md", "VERSION", "pyproject.toml"),
     *("base", "cli", "docs", "packaging", "policy", "probe", "report", "scripts", "shim"),
 )
 EARLIEST_ZIP_TIME = 315532800

@@ -92,7 +92,7 @@ def check_cycles(tree: Tree) -> Iterator[str]:
 
 
 def check_policy_is_pure(tree: Tree) -> Iterator[str]:
-    """Links only what the functions of policy/ can reach, and looks at what that needs from libc."""
+    """Links only what the functions of policy/ can reach, and looks at what that imports."""
     roots = [f"-Wl,-u,{name}" for name, path in tree.defined_in.items() if path.parts[0] == "policy"]
     below = [obj for path, obj in tree.objects.items() if path.parts[0] in TOP_FOLDERS[:3]]
     with tempfile.TemporaryDirectory() as scratch:

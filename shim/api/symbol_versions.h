@@ -14,11 +14,11 @@
 // clang-format off
 #define RUNTIME_VERSIONS(X, ...)                \
     DRIVER_VERSIONS(X, __VA_ARGS__)             \
-    X(1, libcudart.so.10.0, __VA_ARGS__)     \
-    X(2, libcudart.so.10.1, __VA_ARGS__)     \
-    X(3, libcudart.so.10.2, __VA_ARGS__)     \
-    X(4, libcudart.so.11.0, __VA_ARGS__)     \
-    X(5, libcudart.so.12, __VA_ARGS__)       \
+    X(1, libcudart.so.10.0, __VA_ARGS__)        \
+    X(2, libcudart.so.10.1, __VA_ARGS__)        \
+    X(3, libcudart.so.10.2, __VA_ARGS__)        \
+    X(4, libcudart.so.11.0, __VA_ARGS__)        \
+    X(5, libcudart.so.12, __VA_ARGS__)          \
     X(6, libcudart.so.13, __VA_ARGS__)
 // clang-format on
 

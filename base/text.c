@@ -75,7 +75,7 @@ void text_printf(struct text *text, const char *format, ...)
 
 void text_printf_safe(struct text *text, const char *format, ...)
 {
-    AUTO(text) raw = {0};
+    struct text raw = {0};
     va_list arguments;
     va_start(arguments, format);
     add_formatted(&raw, format, arguments);
@@ -86,6 +86,7 @@ void text_printf_safe(struct text *text, const char *format, ...)
     text_add_safe(text, text_string(&raw));
     text_add(text, ends_line ? "\n" : "");
     text->failed |= raw.failed;
+    text_deinit(&raw);
 }
 
 size_t utf8_decode(const char *string, unsigned *code_ret)

@@ -80,7 +80,7 @@ static int run_check(int argc, char **argv)
     read_arguments(argc, argv, &options);
     struct check_run run = {
         .check = {options.devices.devices, options.devices.count, options.ignored,
-                  options.ignored_count},
+                  .ignored_count = options.ignored_count},
         .paths = options.inputs.paths,
         .path_count = options.inputs.count,
         /* If the GPUs were only named, the programs are to run on another machine. */

@@ -1,8 +1,6 @@
 #include "cli/command.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <string.h>
 
 void command_print_error(struct text *text)
 {

@@ -3,11 +3,9 @@
 #include "base/cli/alloc.h"
 #include "policy/cli/driver_version.h"
 #include "probe/cli/machine.h"
-#include "report/cli/messages.h"
 #include "report/diagnosis_text.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 

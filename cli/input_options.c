@@ -4,11 +4,9 @@
 #include "base/terminal.h"
 #include "base/threads.h"
 #include "probe/cli/python_paths.h"
-#include "report/cli/messages.h"
 
 #include <locale.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <unistd.h>
 
 enum {

@@ -1,13 +1,11 @@
 #include "cli/preflight.h"
 
-#include "base/files.h"
 #include "base/io.h"
 #include "cli/check_files.h"
 #include "cli/input_options.h"
 #include "policy/cli/optional_libraries.h"
 #include "probe/cli/machine.h"
 #include "report/cli/check_output.h"
-#include "report/cli/messages.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
 #include "report/report_file.h"
@@ -84,7 +82,7 @@ static void explain_no_gpu(struct preflight_failure *failure, const struct machi
         diagnosis_text(&failure->text, &diagnosis, (struct text_style){.error = true});
         add_line(failure, &diagnosis);
     } else {
-        message_preflight(&failure->text, PREFLIGHT_NO_GPU);
+        add_message(&failure->text, PREFLIGHT_NO_GPU);
     }
 }
 
@@ -96,7 +94,7 @@ static void check_command_files(struct preflight_failure *failure,
     AUTO(check_run)
     run = {
         .check = {machine->devices, machine->device_count, preflight->ignored,
-                  preflight->ignored_count},
+                  .ignored_count = preflight->ignored_count},
         .paths = inputs.paths,
         .path_count = inputs.count,
         /* Missing libraries count only without a launcher, which may set another library path. */
@@ -131,7 +129,7 @@ static enum status examine(const struct preflight *preflight)
     const struct settings *settings = &preflight->settings;
     bool stops = preflight_failure_stops(settings->policy, machine.device_count);
     if (!stops)
-        message_preflight(&failure.text, PREFLIGHT_LEFT_TO_JIT);
+        add_message(&failure.text, PREFLIGHT_LEFT_TO_JIT);
     if (stops && settings->termination_log)
         termination_log_write(settings->termination_log, &failure.text, &failure.text);
     if (stops && settings->report_folder && failure.lines.length)
@@ -172,11 +170,9 @@ bool preflight_passes(const struct preflight *preflight)
         sigaction(signals[i], &before[i], NULL);
 
     int answer = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_UNKNOWN;
-    struct text message = {0};
     if (answer == STATUS_NO)
-        message_preflight_stop(&message, preflight->settings.exit_code);
+        command_complain(PREFLIGHT_STOPPING, preflight->settings.exit_code);
     else if (answer != STATUS_YES)
-        message_preflight(&message, PREFLIGHT_UNFINISHED);
-    command_print_error(&message);
+        command_complain(PREFLIGHT_UNFINISHED);
     return answer != STATUS_NO;
 }

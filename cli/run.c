@@ -87,7 +87,7 @@ static void prepare_output_paths(const struct settings *settings)
 static void add_to_preload(const char *shim)
 {
     const char *before = getenv("LD_PRELOAD");
-    AUTO_FREE char *entries = or_exit(strdup(before ? before : ""));
+    char *entries = or_exit(strdup(before ? before : ""));
     AUTO(text) list = {0};
     char *rest, *entry = strtok_r(entries, " :", &rest);
     /* AddressSanitizer insists on coming first. */
@@ -101,6 +101,7 @@ static void add_to_preload(const char *shim)
             text_printf(&list, ":%s", entry);
     }
     set("LD_PRELOAD", or_exit(list.failed ? NULL : list.bytes));
+    free(entries);
 }
 
 /* A program that links AddressSanitizer would refuse to start behind any preloaded library. */

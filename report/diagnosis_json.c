@@ -12,7 +12,7 @@ void json_put_version(struct text *out, const char *key, unsigned version)
         json_put_string(out, key, version_label(version).text);
 }
 
-void json_put_device_as(struct text *out, const char *key, const struct device *device)
+void json_put_device(struct text *out, const char *key, const struct device *device)
 {
     if (!json_open_or_null(out, key, device))
         return;
@@ -24,11 +24,6 @@ void json_put_device_as(struct text *out, const char *key, const struct device *
     json_put_string(out, "arch", target_label(&(struct image){.arch = {device->arch, 0}}).text);
     json_put_version(out, "driver", device->driver);
     json_close(out, '}');
-}
-
-void json_put_device(struct text *out, const struct device *device)
-{
-    json_put_device_as(out, "device", device);
 }
 
 void json_put_kernel(struct text *out, const char *symbol)
@@ -192,7 +187,7 @@ void json_put_diagnosis(struct text *out, const struct diagnosis *d)
     put_cause(out, d);
     json_put_bool(out, "certain", d->certain);
     put_error(out, d);
-    json_put_device(out, d->device);
+    json_put_device(out, "device", d->device);
     json_put_kernel(out, d->kernel);
     json_put_string(out, "file", d->file);
     json_put_bool(out, "in_memory", d->in_memory);

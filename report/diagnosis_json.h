@@ -10,9 +10,8 @@
 /* Adds nothing for a version of 0. */
 void json_put_version(struct text *out, const char *key, unsigned version);
 
-/* "device": {"index", "name", "arch", "driver"}, or null. */
-void json_put_device(struct text *out, const struct device *device);
-void json_put_device_as(struct text *out, const char *key, const struct device *device);
+/* Adds {"index", "name", "arch", "driver"} under `key`, or null. */
+void json_put_device(struct text *out, const char *key, const struct device *device);
 
 /* "kernel": {"name", "symbol"}, or null. */
 void json_put_kernel(struct text *out, const char *symbol);

@@ -61,7 +61,7 @@ static void put_members(struct text *out, const struct requested_kernel *kernel)
     json_put_kernel(out, kernel->symbol);
     json_put_string(out, "file", kernel->file);
     json_put_bool(out, "in_memory", kernel->in_memory);
-    json_put_device(out, kernel->device);
+    json_put_device(out, "device", kernel->device);
     put_images(out, kernel->unit, kernel->symbol, kernel->device);
     json_open(out, "parts", '[');
     for (size_t i = 0; i < kernel->unit->part_count; i++) {

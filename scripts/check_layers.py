@@ -7,7 +7,6 @@
 from __future__ import annotations
 
 import argparse
-import graphlib
 import re
 import subprocess
 import sys
@@ -15,6 +14,8 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+
+import graphlib
 
 TOP_FOLDERS = ["base", "probe", "policy", "report", "shim", "cli"]
 FILES_PER_FOLDER = 16
@@ -93,7 +94,9 @@ def check_cycles(tree: Tree) -> Iterator[str]:
 
 def check_policy_is_pure(tree: Tree) -> Iterator[str]:
     """Links only what the functions of policy/ can reach, and looks at what that imports."""
-    roots = [f"-Wl,-u,{name}" for name, path in tree.defined_in.items() if path.parts[0] == "policy"]
+    roots = [
+        f"-Wl,-u,{name}" for name, path in tree.defined_in.items() if path.parts[0] == "policy"
+    ]
     below = [obj for path, obj in tree.objects.items() if path.parts[0] in TOP_FOLDERS[:3]]
     with tempfile.TemporaryDirectory() as scratch:
         linked = Path(scratch, "policy.so")

@@ -32,10 +32,10 @@ struct file_verdict {
 };
 
 /*
- * Asks `units` for no more than the verdict needs, and marks the deciding unit to be kept. The
- * caller checks `units->result` afterwards.
+ * Asks `file` for no more than the verdict needs, and marks the deciding unit to be kept. The
+ * caller checks `file->result` afterwards.
  */
-void file_verdict_init(struct file_units *units, const struct device *device,
+void file_verdict_init(struct file_units *file, const struct device *device,
                        struct file_verdict *ret);
 void file_verdict_deinit(struct file_verdict *verdict);
 

@@ -139,7 +139,7 @@ static bool read_log(struct compilation *work, const char *messages, enum cut *t
 
 static bool cut_what_is_rejected(struct compilation *work, const struct compiler *compiler)
 {
-    AUTO_FREE enum cut *tried = calloc(work->outline.function_count + 1, sizeof *tried);
+    enum cut *tried = calloc(work->outline.function_count + 1, sizeof *tried);
     bool again = true, possible = tried != NULL;
     work->edit.appendix = sentinel;
     for (int pass = 0; possible && again && pass < PASS_LIMIT; pass++) {
@@ -154,6 +154,7 @@ static bool cut_what_is_rejected(struct compilation *work, const struct compiler
     work->edit.appendix = NULL;
     if (again)
         work->result->plan.refusal = REFUSAL_COMPILER;
+    free(tried);
     return possible;
 }
 

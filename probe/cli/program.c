@@ -185,11 +185,12 @@ static bool can_predict_search(const struct program *program)
 char *program_missing_library(const char *path, bool (*is_wanted)(const char *name))
 {
     AUTO_FREE char *real = realpath(path, NULL);
-    AUTO(program) program = {0};
+    struct program program = {0};
     if (real)
         program_init(real, &program);
-    if (program.kind != PROGRAM_DYNAMIC || program.is_script || !can_predict_search(&program))
-        return NULL;
-    return elf_dynamic_find(real, DT_NEEDED, is_missing,
-                            &(struct needed_filter){{real}, is_wanted});
+    bool applies =
+        program.kind == PROGRAM_DYNAMIC && !program.is_script && can_predict_search(&program);
+    program_deinit(&program);
+    struct needed_filter filter = {{real}, is_wanted};
+    return applies ? elf_dynamic_find(real, DT_NEEDED, is_missing, &filter) : NULL;
 }

@@ -236,7 +236,7 @@ enum read_result embedded_find_units(const struct source *data, struct embedded_
     struct embedded_search search = {
         .wanted = wanted, .visit = visit, .context = context, .work_left = *work_left};
     size_t room = CHUNK_SIZE + LONGEST_MAGIC;
-    AUTO_FREE void *buffer = malloc(room);
+    void *buffer = malloc(room);
     if (!buffer)
         return READ_FAILED;
     for (struct source rest = *data; rest.size && !search.ended;) {
@@ -249,6 +249,7 @@ enum read_result embedded_find_units(const struct source *data, struct embedded_
         if (!source_slice(&rest, step, rest.size - step, &rest))
             break;
     }
+    free(buffer);
     ZSTD_freeDCtx(search.zstd);
     *work_left = search.work_left;
     return search.result;

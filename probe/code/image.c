@@ -105,12 +105,13 @@ enum read_result image_inspect(const struct source *source, struct image *image)
         return READ_DAMAGED;
     if (!image_is_loadable(image))
         return READ_OPAQUE;
-    AUTO(blob) blob;
+    struct blob blob;
     enum read_result result = image_unpack(source, image, &blob);
     if (result == READ_DAMAGED)
         image->damage = "its compressed data does not unpack";
     else if (result == READ_OK)
         result = (image->kind == IMAGE_CUBIN ? inspect_cubin : inspect_ptx)(blob.data, image);
+    blob_deinit(&blob);
     return result;
 }
 
@@ -119,12 +120,13 @@ enum read_result image_each_kernel(const struct source *source, const struct ima
 {
     if (!image_is_loadable(image))
         return READ_OPAQUE;
-    AUTO(blob) blob;
+    struct blob blob;
     enum read_result result = image_unpack(source, image, &blob);
     if (result == READ_OK && image->kind == IMAGE_CUBIN)
         result = cubin_each_kernel(blob.data, visit, context);
     else if (result == READ_OK)
         ptx_each_kernel(blob.data, visit, context);
+    blob_deinit(&blob);
     return result;
 }
 

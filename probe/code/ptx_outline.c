@@ -258,8 +258,8 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
                         bool (*pass)(void *context, size_t from, size_t user), void *context)
 {
     size_t count = outline->function_count;
-    AUTO_FREE size_t *stack = malloc((count + 1) * sizeof *stack);
-    AUTO_FREE bool *queued = malloc(count + 1);
+    size_t *stack = malloc((count + 1) * sizeof *stack);
+    bool *queued = malloc(count + 1);
     bool possible = stack && queued;
     size_t height = 0;
     for (; possible && height < count; height++) {
@@ -278,6 +278,8 @@ bool ptx_outline_spread(const struct ptx_outline *outline,
             }
         }
     }
+    free(stack);
+    free(queued);
     return possible;
 }
 

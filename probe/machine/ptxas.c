@@ -64,7 +64,7 @@ char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
                 struct cursor options, struct blob *cubin_ret)
 {
     *cubin_ret = (struct blob){0};
-    AUTO_FREE char *words = strndup(options.size ? (const char *)options.bytes : "", options.size);
+    char *words = strndup(options.size ? (const char *)options.bytes : "", options.size);
     if (!words)
         return NULL;
     char target[32];
@@ -76,7 +76,9 @@ char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,
     for (char *word = strtok_r(words, " ", &rest); word && count < OPTION_LIMIT + 5;
          word = strtok_r(NULL, " ", &rest))
         arguments[count++] = word;
-    return run(arguments, ptx, cubin_ret);
+    char *messages = run(arguments, ptx, cubin_ret);
+    free(words);
+    return messages;
 }
 
 void ptxas_deinit(struct ptxas *ptxas)
@@ -95,8 +97,10 @@ static bool supports_arch(char *path, unsigned arch)
 {
     char name[24];
     snprintf(name, sizeof name, "'sm_%u'", arch);
-    AUTO_FREE char *help = run_with_option(path, "--help");
-    return help && strstr(help, name);
+    char *help = run_with_option(path, "--help");
+    bool listed = help && strstr(help, name);
+    free(help);
+    return listed;
 }
 
 /* Replaces `best` if the ptxas at `path` is newer and usable. Takes ownership of `path`. */

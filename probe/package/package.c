@@ -126,7 +126,7 @@ static bool find_not_python(struct rooted_path file, struct package *ret)
 
 static bool find_upwards(const char *path, struct record_finder finder, struct package *ret)
 {
-    AUTO_FREE char *root = strdup(path);
+    char *root = strdup(path);
     bool found = false, certain = false;
     for (char *slash; root && !certain && (slash = strrchr(root, '/'));) {
         *slash = 0;
@@ -138,6 +138,7 @@ static bool find_upwards(const char *path, struct record_finder finder, struct p
             found = certain = true;
         }
     }
+    free(root);
     return found;
 }
 

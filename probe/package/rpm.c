@@ -15,6 +15,21 @@ enum {
     TAG_DIRNAMES = 1118,
     INDEX_ENTRY_SIZE = 16,
     HEADER_SIZE_LIMIT = 64 << 20,
+
+    SQLITE_INTERIOR = 5,
+    SQLITE_LEAF = 13,
+    SQLITE_DEPTH_LIMIT = 8,
+
+    BDB_HASH_MAGIC = 0x061561,
+    BDB_OLD_HASH_PAGE = 2,
+    BDB_HASH_PAGE = 13,
+    BDB_NEXT = 16,
+    BDB_DATA = 26,
+    BDB_ITEM_ON_OTHER_PAGES = 3,
+
+    NDB_SLOT_PAGE_SIZE = 4096,
+    NDB_FIRST_SLOT = 32,
+    NDB_BLOCK_SIZE = 16,
 };
 
 struct rpm_query {
@@ -135,10 +150,6 @@ static bool set_page_size(struct rpm_query *query, uint32_t size)
 static bool read_chain(struct rpm_query *query, bool sqlite, uint32_t next, uint8_t *to,
                        size_t size)
 {
-    enum {
-        BDB_NEXT = 16,
-        BDB_DATA = 26,
-    };
     struct blob page = {0};
     while (size && next && load_page(query, sqlite ? next - 1 : next, &page)) {
         cursor_seek(&page.data, sqlite ? 0 : BDB_NEXT);
@@ -195,26 +206,21 @@ static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
 
 static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth)
 {
-    enum {
-        INTERIOR = 5,
-        LEAF = 13,
-        DEPTH_LIMIT = 8,
-    };
     AUTO(blob) page;
     bool found = false;
-    if (load_page(query, number - 1, &page) && depth < DEPTH_LIMIT) {
+    if (load_page(query, number - 1, &page) && depth < SQLITE_DEPTH_LIMIT) {
         struct cursor c = page.data;
         uint8_t type = cursor_u8(&c);
         cursor_seek(&c, 3);
-        uint32_t cells = type == INTERIOR || type == LEAF ? big_endian(&c, 2) : 0;
+        uint32_t cells = type == SQLITE_INTERIOR || type == SQLITE_LEAF ? big_endian(&c, 2) : 0;
         cursor_seek(&c, 8);
-        if (type == INTERIOR)
+        if (type == SQLITE_INTERIOR)
             found = sqlite_walk(query, big_endian(&c, 4), depth + 1);
         for (uint32_t i = 0; i < cells && !found && !c.failed; i++) {
             struct cursor cell = page.data;
             cursor_seek(&cell, big_endian(&c, 2));
-            found = type == LEAF ? sqlite_try_row(query, cell)
-                                 : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
+            found = type == SQLITE_LEAF ? sqlite_try_row(query, cell)
+                                        : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
         }
     }
     return found;
@@ -229,26 +235,21 @@ static bool sqlite_find(struct rpm_query *query, struct cursor start)
 
 static bool bdb_try_item(struct rpm_query *query, struct cursor item)
 {
-    enum {
-        ITEM_ON_OTHER_PAGES = 3,
-    };
     uint8_t type = cursor_u8(&item);
     cursor_take(&item, 3);
     uint32_t first = cursor_u32(&item);
     uint32_t size = cursor_u32(&item);
-    if (type != ITEM_ON_OTHER_PAGES || !may_read_header(query, size))
+    if (type != BDB_ITEM_ON_OTHER_PAGES || !may_read_header(query, size))
         return false;
-    AUTO_FREE uint8_t *bytes = malloc(size);
-    return bytes && read_chain(query, false, first, bytes, size) &&
-           try_header(query, cursor_over(bytes, size));
+    uint8_t *bytes = malloc(size);
+    bool found = bytes && read_chain(query, false, first, bytes, size) &&
+                 try_header(query, cursor_over(bytes, size));
+    free(bytes);
+    return found;
 }
 
 static bool bdb_find(struct rpm_query *query, struct cursor start)
 {
-    enum {
-        OLD_HASH_PAGE = 2,
-        HASH_PAGE = 13,
-    };
     cursor_seek(&start, 20);
     bool found = false;
     struct blob page = {0};
@@ -259,7 +260,8 @@ static bool bdb_find(struct rpm_query *query, struct cursor start)
         unsigned items = cursor_u16(&c);
         cursor_seek(&c, 25);
         uint8_t type = cursor_u8(&c);
-        for (unsigned i = 0; (type == HASH_PAGE || type == OLD_HASH_PAGE) && i < items; i++) {
+        for (unsigned i = 0; (type == BDB_HASH_PAGE || type == BDB_OLD_HASH_PAGE) && i < items;
+             i++) {
             struct cursor item = page.data;
             cursor_seek(&item, cursor_u16(&c));
             found = found || bdb_try_item(query, item);
@@ -273,25 +275,21 @@ static bool bdb_find(struct rpm_query *query, struct cursor start)
 /* Slots at the start of the file say where each header lies, in blocks. */
 static bool ndb_find(struct rpm_query *query, struct cursor start)
 {
-    enum {
-        SLOT_PAGE_SIZE = 4096,
-        FIRST_SLOT = 32,
-        BLOCK_SIZE = 16,
-    };
     cursor_seek(&start, 12);
-    uint64_t end = (uint64_t)cursor_u32(&start) * SLOT_PAGE_SIZE;
+    uint64_t end = (uint64_t)cursor_u32(&start) * NDB_SLOT_PAGE_SIZE;
     bool found = false;
-    for (uint64_t at = FIRST_SLOT; at < end && !found; at += BLOCK_SIZE) {
-        uint8_t buffer[BLOCK_SIZE];
+    for (uint64_t at = NDB_FIRST_SLOT; at < end && !found; at += NDB_BLOCK_SIZE) {
+        uint8_t buffer[NDB_BLOCK_SIZE];
         struct cursor slot = source_peek(&query->file, at, sizeof buffer, buffer);
         if (!cursor_accept(&slot, "Slot"))
             break;
         cursor_u32(&slot); /* package number */
-        uint64_t offset = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
-        uint64_t size = (uint64_t)cursor_u32(&slot) * BLOCK_SIZE;
+        uint64_t offset = (uint64_t)cursor_u32(&slot) * NDB_BLOCK_SIZE;
+        uint64_t size = (uint64_t)cursor_u32(&slot) * NDB_BLOCK_SIZE;
         AUTO(blob) blob = {0};
         if (offset && may_read_header(query, size) &&
-            source_load(&query->file, offset + BLOCK_SIZE, size - BLOCK_SIZE, &blob) == READ_OK)
+            source_load(&query->file, offset + NDB_BLOCK_SIZE, size - NDB_BLOCK_SIZE, &blob) ==
+                READ_OK)
             found = try_header(query, blob.data);
     }
     return found;
@@ -299,9 +297,6 @@ static bool ndb_find(struct rpm_query *query, struct cursor start)
 
 static bool find_in_file(struct rpm_query *query)
 {
-    enum {
-        BDB_HASH_MAGIC = 0x061561,
-    };
     /* Allow more than the file's size, because a header counts both as pages and by itself. */
     query->bytes_left = 4 * query->file.size;
     uint8_t buffer[32];

@@ -19,7 +19,7 @@ static void put_row(struct text *out, const struct check_row *row)
     json_open(out, NULL, '{');
     json_put_string(out, "file", row->file->path);
     json_put_package(out, row->file->package);
-    json_put_device(out, row->device);
+    json_put_device(out, "device", row->device);
     json_put_string(out, "verdict", verdict_name(verdict->kind));
     json_put_string(out, "cause", cause_name(diagnosis->cause));
     if (diagnosis->cause != CAUSE_NONE)

@@ -110,7 +110,7 @@ void doctor_json(struct text *out, const struct checkup *checkup, const struct d
     json_begin_document(out);
     json_open(out, "gpus", '[');
     for (size_t i = 0; i < machine->device_count; i++)
-        json_put_device_as(out, NULL, &machine->devices[i]);
+        json_put_device(out, NULL, &machine->devices[i]);
     json_close(out, ']');
     json_put_number(out, "init_code", machine->init_code);
     json_put_string(out, "load_error", *machine->load_error ? machine->load_error : NULL);

@@ -64,7 +64,7 @@ static void put_entry(struct text *out, const struct merge_entry *entry)
 static void put_device_counts(struct text *out, const struct device_counts *counted)
 {
     json_open(out, NULL, '{');
-    json_put_device(out, &counted->device);
+    json_put_device(out, "device", &counted->device);
     json_put_number(out, "fitting", (long long)counted->counts[LEVEL_PASS]);
     json_put_number(out, "failing", (long long)counted->counts[LEVEL_FAILURE]);
     json_put_number(out, "unknown", (long long)counted->counts[LEVEL_UNKNOWN]);
@@ -94,7 +94,7 @@ static void put_doubt(struct text *out, const struct replay *replay)
     const struct diagnosis *d = &replay->diagnosis;
     json_put_string(out, "cause", "not-judged");
     json_put_string(out, "summary", replay->doubt);
-    json_put_device(out, d->device);
+    json_put_device(out, "device", d->device);
     json_put_kernel(out, d->kernel);
     json_put_string(out, "file", d->file);
     json_put_bool(out, "in_memory", d->in_memory);

@@ -91,21 +91,3 @@ void message_preflight_doubts(struct text *out, const struct check *check, const
                         verdict_name(row->verdict.kind));
     }
 }
-
-void message_preflight(struct text *out, enum preflight_message message)
-{
-    static const char *const messages[] = {
-        [PREFLIGHT_NO_GPU] = "the driver shows no GPU; see kimg doctor",
-        [PREFLIGHT_LEFT_TO_JIT] = "going on, since KIMG_POLICY=jit may rescue this code",
-        [PREFLIGHT_UNFINISHED] = "warning: the preflight did not finish; going on",
-    };
-    add_message(out, "%s", messages[message]);
-}
-
-void message_preflight_stop(struct text *out, int status)
-{
-    add_message(out,
-                "stopping with status %d before the command starts (--ignore GLOB passes "
-                "over what it does not use)",
-                status);
-}

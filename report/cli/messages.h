@@ -25,11 +25,10 @@ void message_preload(struct text *out, const struct program *program, const char
 /* Warns of what a preflight of `command` could not judge. */
 void message_preflight_doubts(struct text *out, const struct check *check, const char *command);
 
-enum preflight_message {
-    PREFLIGHT_NO_GPU,
-    PREFLIGHT_LEFT_TO_JIT,
-    PREFLIGHT_UNFINISHED,
-};
-
-void message_preflight(struct text *out, enum preflight_message message);
-void message_preflight_stop(struct text *out, int status);
+/* These are formats for add_message. */
+#define PREFLIGHT_NO_GPU "the driver shows no GPU; see kimg doctor"
+#define PREFLIGHT_LEFT_TO_JIT "going on, since KIMG_POLICY=jit may rescue this code"
+#define PREFLIGHT_UNFINISHED "warning: the preflight did not finish; going on"
+#define PREFLIGHT_STOPPING                                                                       \
+    "stopping with status %d before the command starts (--ignore GLOB passes over what it does " \
+    "not use)"

@@ -148,9 +148,9 @@ static void diagnose(const struct failure *failure, const struct gpus *gpus, str
     AUTO(text) note = {0};
     jit_explain_failure(&note, rescue, &d);
     d.rescue_note = note.length ? note.bytes : NULL;
-    AUTO_FREE char *log = NULL;
-    if (d.cause == CAUSE_JIT_FAILED && !d.jit_log && d.image && !deliver_has_seen(&d))
-        d.jit_log = log = read_compiler_log(&d);
+    bool lacks_log = d.cause == CAUSE_JIT_FAILED && !d.jit_log && d.image && !deliver_has_seen(&d);
+    AUTO_FREE char *log = lacks_log ? read_compiler_log(&d) : NULL;
+    d.jit_log = log ? log : d.jit_log;
     if (d.cause != CAUSE_NONE)
         deliver_failure(failure, e.capture, &d);
     capture_deinit(&e.from_disk);

@@ -86,8 +86,8 @@ static void try_rescue(struct load *load, bool cubin_refused)
     }
     if (load->rescue && capture.from_wrapper)
         rescue_attach(load_image(load), load->rescue);
-    if (load->rescue && load->rescue->wrapper.container)
-        load->swap = calloc(1, sizeof *load->swap);
+    bool usable = load->rescue && load->rescue->wrapper.container;
+    load->swap = usable ? calloc(1, sizeof *load->swap) : NULL;
     if (!load->swap) {
         capture_deinit(&capture);
         return;

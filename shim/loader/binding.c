@@ -4,7 +4,6 @@
 #include "shim/loader/real_dl.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct binding_query {
     const void *caller, *hint;
@@ -68,7 +67,7 @@ static void enqueue_needed(const struct binding_query *q, const char *needed, si
 /* Searches the libraries that came with the importer's dlopen, breadth first as the loader does. */
 static void *find_local(const struct binding_query *q, size_t importer)
 {
-    AUTO_FREE size_t *queue = malloc(q->count * sizeof *queue);
+    size_t *queue = malloc(q->count * sizeof *queue);
     if (!queue)
         return NULL;
     queue[0] = root_of(q, importer);
@@ -80,6 +79,7 @@ static void *find_local(const struct binding_query *q, size_t importer)
         for (size_t i = 0; !found && (needed = object_needed(object, i)); i++)
             enqueue_needed(q, needed, queue, &length);
     }
+    free(queue);
     return found;
 }
 

@@ -173,8 +173,9 @@ const char *object_path(const struct object *object)
     const char **known = lasting ? memo_find(key) : NULL;
     if (known)
         return *known;
-    AUTO_FREE char *resolved = resolve(object);
+    char *resolved = resolve(object);
     const char *path = resolved ? memo_intern(resolved) : NULL;
+    free(resolved);
     if (path && lasting)
         memo_add(key, &path, sizeof path);
     return path;

@@ -96,7 +96,7 @@ static struct module *unlist_module(const void *handle)
         return NULL;
     HASH_DEL(modules, module);
     struct registered_image *entry = module->runtime ? find_image(module->image) : NULL;
-    if (entry)
+    if (entry) // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds the module
         LL_DELETE2(entry->modules, module, next_of_image);
     if (entry && !entry->modules) {
         HASH_DEL(images, entry);

@@ -52,12 +52,12 @@ static char *describe_registry(void)
     FILE *out = open_memstream(&text, &size);
     for (const struct module *module = NULL; (module = registry_next_module(module));)
         fputc(letter_of(module), out);
-    for (char letter = 'x'; letter <= 'z'; letter++) {
+    for (int letter = 'x'; letter <= 'z'; letter++) {
         const struct device_symbol *symbol = registry_symbol(HANDLE(letter));
         if (symbol)
             fprintf(out, " %c=%c%s", letter, letter_of(symbol->module), symbol->name ?: "");
     }
-    for (char digit = '1'; digit <= '2'; digit++) {
+    for (int digit = '1'; digit <= '2'; digit++) {
         const struct module *module = registry_registered_from(HANDLE(digit));
         for (; module; module = module->next_of_image)
             fprintf(out, " %c:%c", digit, letter_of(module));

@@ -350,13 +350,14 @@ bool archive_reader_extract(struct archive_reader *reader, struct source *ret)
                           "GiB");
     reader->extracted_fd = create_temporary_file();
     int error = reader->extracted_fd < 0 ? errno : 0;
-    AUTO_FREE uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
+    uint8_t *buffer = or_exit(malloc(BLOCK_SIZE));
     for (ssize_t got; !error && (got = read_member(reader, buffer, BLOCK_SIZE)) > 0;)
         error = write_quietly(reader->extracted_fd, buffer, (size_t)got);
     if (error)
         input_file_fail(reader->budget->archive, INPUT_UNREADABLE,
                         "cannot keep a temporary copy of %.200s: %s (TMPDIR chooses the folder)",
                         reader->name, strerror(error));
+    free(buffer);
     *ret = source_of_fd(reader->extracted_fd, reader->taken);
     return !has_failed(reader);
 }

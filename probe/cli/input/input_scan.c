@@ -170,7 +170,7 @@ static int in_output_order(const struct input_file *a, const struct input_file *
 
 static void gather(struct input_queue *queue, size_t input_count, struct input_scan *scan)
 {
-    AUTO_FREE bool *has_output = or_exit(calloc(input_count + 1, sizeof *has_output));
+    bool *has_output = or_exit(calloc(input_count + 1, sizeof *has_output));
     for (size_t i = 0; i < queue->count; i++) {
         const struct input_job *job = &queue->jobs[i];
         has_output[job->file->input] |=
@@ -190,6 +190,7 @@ static void gather(struct input_queue *queue, size_t input_count, struct input_s
     }
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a sorted list is not empty
     DL_SORT(scan->files, in_output_order);
+    free(has_output);
 }
 
 void input_scan_init(char *const *paths, size_t count, const struct file_visitor *visitor,

@@ -99,7 +99,7 @@ def test_memory_is_flat_over_ten_thousand_reloads(unit, settings, status, link):
         figures = map(result.values, ("heap", "mappings", "free_descriptor"))
         return [after - before for before, after in figures]
 
-    # The stand-in runtime keeps a few bytes of every registration.
+    # Any growth in the stand-in or in the C library is subtracted.
     heap, mappings, descriptors = (a - b for a, b in zip(growth(), growth(shim=False)))
     # A leak would cost at least 32 bytes a round. Smaller growth is malloc's rounding.
     assert heap < 8 * 10000 and (mappings, descriptors) == (0, 0)

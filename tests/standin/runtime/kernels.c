@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #define KERNEL_TAG 0x6c656e72656b5452U
+#define BLOCK_SIZE 16384
 
 struct unit {
     const void *wrapper; /* NULL once unregistered */
@@ -28,6 +29,25 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static struct unit *units, **last_unit = &units;
 static struct symbol *_Atomic buckets[1 << 14];
 
+/*
+ * Units and symbols are never freed. If each were a block of its own, it would fill a gap that the
+ * shim has freed, and malloc's rounding would look like a leak in the shim. The first block is
+ * static, so that it goes away when a plug-in unloads the runtime.
+ */
+static void *allocate_for_good(size_t size)
+{
+    static _Alignas(uint64_t) char first_block[BLOCK_SIZE];
+    static char *block = first_block;
+    static size_t left = BLOCK_SIZE;
+
+    pthread_mutex_lock(&lock);
+    if (left < size)
+        block = standin_alloc(left = BLOCK_SIZE);
+    void *memory = block + (left -= size);
+    pthread_mutex_unlock(&lock);
+    return memory;
+}
+
 static struct symbol *_Atomic *bucket_of(const void *host)
 {
     return &buckets[(uintptr_t)host / 16 % COUNT(buckets)];
@@ -43,7 +63,7 @@ static struct symbol *symbol_at(const void *host)
 
 API_OF(struct unit *, __cudaRegisterFatBinary, const void *wrapper)
 {
-    struct unit *unit = standin_alloc(sizeof(*unit));
+    struct unit *unit = allocate_for_good(sizeof(*unit));
 
     unit->wrapper = wrapper;
     pthread_mutex_lock(&lock);
@@ -73,7 +93,7 @@ API_OF(void, __cudaUnregisterFatBinary, struct unit *unit)
 API_OF(void, __cudaRegisterFunction, struct unit *unit, const void *host, char *device,
        const char *name)
 {
-    struct symbol *symbol = standin_alloc(sizeof(*symbol));
+    struct symbol *symbol = allocate_for_good(sizeof(*symbol));
 
     pthread_mutex_lock(&lock);
     *symbol = (struct symbol){KERNEL_TAG, host, name, unit, .next = *bucket_of(host)};

@@ -122,6 +122,19 @@ def test_the_jit_library_that_is_really_missing(tmp_path):
 
 
 @without_system_driver
+def test_the_closing_line_names_the_cause_of_the_headline(tmp_path):
+    """Only the missing JIT library explains why an unknown kind of image was refused."""
+    code = bytearray(container("compute_80").read_bytes())
+    code[16] = 0x80  # the kind of the first entry
+    (tmp_path / "unknown.fatbin").write_bytes(code)
+    path = [libcuda(tmp_path / "lib", "575.57.08"), RUNTIMES]
+    program = app(tmp_path / "unknown.fatbin")
+    result = run(program, "cudaLaunchKernel", library_path=path, STANDIN_ERROR=221)
+    result.assert_stopped("jit-missing")
+    assert result.stderr.endswith("kimg explain jit-missing)\n")
+
+
+@without_system_driver
 def test_no_driver_is_mentioned_only_if_the_process_fails():
     start(library_path=[RUNTIMES]).assert_silent()
     result = start("exit=5", library_path=[RUNTIMES])

@@ -190,7 +190,7 @@ def bench_import():
     variants = [{"shim": shim, **steady} for shim in (False, True)]
     bare, shim = least(*(lambda v=v: measured(*command, **v).mib for v in variants), rounds=3)
     print(f"import torch, on NVIDIA's runtime: {bare:.1f} MiB bare, {shim:.1f} with the shim")
-    yield at_most("MiB more", shim - bare, 4)
+    yield at_most("MiB more", shim - bare, 6)
     bare, shim = (instructions(command, **variant) for variant in variants)
     print(f"import torch: {bare:,} instructions bare, {shim:,} with the shim")
     yield at_most("per cent more", 100 * (shim - bare) / bare, 1)

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import argparse
+import graphlib
 import re
 import subprocess
 import sys
@@ -14,8 +15,6 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-
-import graphlib
 
 TOP_FOLDERS = ["base", "probe", "policy", "report", "shim", "cli"]
 FILES_PER_FOLDER = 16

@@ -96,7 +96,7 @@ static struct module *unlist_module(const void *handle)
         return NULL;
     HASH_DEL(modules, module);
     struct registered_image *entry = module->runtime ? find_image(module->image) : NULL;
-    if (entry) // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the list holds the module
+    if (entry)
         LL_DELETE2(entry->modules, module, next_of_image);
     if (entry && !entry->modules) {
         HASH_DEL(images, entry);
@@ -108,6 +108,7 @@ static struct module *unlist_module(const void *handle)
 static void unlist_symbol(struct device_symbol *symbol)
 {
     if (symbol->handle && symbol->hh.tbl)
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds this symbol
         HASH_DEL(symbols, symbol);
     __atomic_store_n(&symbol->handle, NULL, __ATOMIC_RELEASE);
 }

@@ -47,6 +47,7 @@ enum {
     JIT_ERROR_LOG = 5,
     JIT_ERROR_LOG_SIZE = 6,
     JIT_TARGET = 9,
+    JIT_INPUT_CUBIN = 0,
     JIT_INPUT_PTX = 1,
     JIT_INPUT_FATBINARY = 2,
 };

@@ -1,4 +1,5 @@
 #include "base/cli/alloc.h"
+#include "report/cli/answer_text.h"
 #include "report/cli/check_output.h"
 #include "report/diagnosis_text.h"
 #include "report/image_text.h"
@@ -124,7 +125,8 @@ static void add_diagnosis(struct check_page *page, const struct file_group *grou
     struct text *out = page->out;
     diagnosis_text(out, &main->diagnosis, (struct text_style){true, page->style.colour});
     if (main->verdict.kind != VERDICT_DAMAGED) {
-        text_printf(out, "  %-8s %s: ", "verdict", cell_of(main));
+        begin_row(out, "verdict");
+        text_printf(out, "%s: ", cell_of(main));
         check_row_remark(out, main);
         text_add(out, "\n");
         add_kernels(out, "affected", &main->verdict, KERNELS_SHOWN);
@@ -138,7 +140,7 @@ static void add_diagnosis(struct check_page *page, const struct file_group *grou
         add_row_printf(out, others == 1 ? "also" : "", "%s (%s)\n", row->file->path, cell_of(row));
     }
     if (others > OTHERS_SHOWN)
-        text_printf(out, "  %-8s and %zu more files\n", "", others - OTHERS_SHOWN);
+        add_row_printf(out, "", "and %zu more files\n", others - OTHERS_SHOWN);
     text_add(out, "\n");
 }
 
@@ -243,8 +245,7 @@ static void add_answer(struct text *out, const struct check *check, size_t devic
             ++*(verdict_fails(row->verdict.kind) ? &failing : &unknown);
     }
     const struct device *gpu = &check->devices[device];
-    text_add(out, failing ? "will not run on " : unknown ? "cannot tell for " : "runs on ");
-    describe_device(out, gpu);
+    describe_answer(out, gpu, failing, unknown);
     if (gpu->driver)
         text_printf(out, " with a driver for CUDA %s", version_label(gpu->driver).text);
     text_printf(out, ": %zu of %zu %s", files - failing - unknown - warnings, files,
@@ -263,7 +264,7 @@ void check_answers(struct text *out, const struct check *check)
     for (size_t i = 0; i < check->device_count; i++)
         add_answer(out, check, i);
     if (!check->devices[0].driver)
-        text_add(out, "The driver's version was not considered: give it with --driver.\n");
+        text_add(out, DRIVER_NOT_CONSIDERED);
 }
 
 static void destroy_group(struct file_group *group)

@@ -1,4 +1,5 @@
 #include "base/cli/alloc.h"
+#include "report/cli/answer_text.h"
 #include "report/cli/merge_output.h"
 #include "report/image_text.h"
 #include "report/kernel_name.h"
@@ -153,10 +154,7 @@ static void add_device_counts(struct ci_report *report, const struct device_coun
     const size_t *counts = counted->counts;
     size_t failing = counts[LEVEL_FAILURE], unknown = counts[LEVEL_UNKNOWN];
     struct text *out = &report->conclusion;
-    text_add(out, failing               ? "will not run on "
-                  : unknown || doubtful ? "cannot tell for "
-                                        : "runs on ");
-    describe_device(out, &counted->device);
+    describe_answer(out, &counted->device, failing, unknown || doubtful);
     text_printf(out, ": %zu of %zu launched kernels fit", counts[LEVEL_PASS],
                 counts[LEVEL_PASS] + failing + unknown);
     if (unknown)
@@ -197,8 +195,7 @@ void merge_ci_report(const struct merge *merge, struct ci_report *ret)
     if (!merge->device_count)
         add_counts(&ret->conclusion, merge);
     else if (!merge->devices[0].device.driver)
-        text_add(&ret->conclusion,
-                 "The driver's version was not considered: give it with --driver.\n");
+        text_add(&ret->conclusion, DRIVER_NOT_CONSIDERED);
     if (merge->skipped_lines)
         text_printf(&ret->conclusion, "%zu unreadable line%s skipped\n", merge->skipped_lines,
                     merge->skipped_lines == 1 ? " was" : "s were");

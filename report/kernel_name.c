@@ -1,5 +1,6 @@
 #include "report/kernel_name.h"
 
+#include "base/string.h"
 #include "base/threads.h"
 
 #include <string.h>
@@ -63,7 +64,7 @@ static void add_folded(struct text *out, const char *name, int keep)
     static const char anonymous[] = "(anonymous namespace)";
     int depth = 0;
     while (*name) {
-        size_t length = strncmp(name, anonymous, strlen(anonymous)) == 0 ? strlen(anonymous) : 1;
+        size_t length = string_starts(name, anonymous) ? strlen(anonymous) : 1;
         bool opens = length == 1 && (*name == '<' || *name == '(');
         depth -= depth > 0 && (*name == '>' || *name == ')');
         if (depth <= keep)

@@ -1,5 +1,6 @@
 #include "probe/binary/host_sections.h"
 
+#include "base/string.h"
 #include "probe/binary/elf.h"
 #include "probe/binary/pe.h"
 
@@ -57,7 +58,7 @@ static enum read_result visit_whole(struct section_walk *walk, const struct sour
 static bool holds_data(const struct elf_section *header)
 {
     return (header->flags & SHF_ALLOC) && !(header->flags & SHF_EXECINSTR) &&
-           strncmp(header->name, ".eh_frame", strlen(".eh_frame")) != 0;
+           !string_starts(header->name, ".eh_frame");
 }
 
 static enum read_result walk_elf_sections(struct section_walk *walk, const struct elf *elf)

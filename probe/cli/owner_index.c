@@ -26,7 +26,10 @@ static bool add_path(struct owner_index *index, char *key, const char *record)
     size_t length = strlen(or_exit(key));
     struct owner_entry *entry = HASH_FIND_OR_ADD(index->paths, key, length);
     free(key);
-    return !entry->record && (entry->record = or_exit(strdup(record)));
+    if (entry->record)
+        return false;
+    entry->record = or_exit(strdup(record));
+    return true;
 }
 
 static void destroy_entry(struct owner_entry *entry)

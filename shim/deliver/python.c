@@ -1,5 +1,6 @@
 #include "shim/deliver/python.h"
 
+#include "base/string.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "shim/loader/dynamic_symbols.h"
@@ -83,7 +84,7 @@ static bool is_installed(const char *file)
 {
     return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
            strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||
-           strncmp(file, "<frozen", strlen("<frozen")) == 0;
+           string_starts(file, "<frozen");
 }
 
 /* Describes the innermost frame that is the user's own, or else the innermost of all. */

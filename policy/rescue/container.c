@@ -32,9 +32,9 @@ static bool is_same_target(const struct image *a, const struct image *b)
 }
 
 /* Reads the container back as the driver will, so that no GPU takes what was made for another. */
-static bool serves_every_gpu(const struct fatbin_writer *writer, const struct container_inputs *in)
+static bool serves_every_gpu(const struct text *writer, const struct container_inputs *in)
 {
-    struct source source = source_of_memory(writer->bytes, writer->size);
+    struct source source = source_of_memory(writer->bytes, writer->length);
     AUTO(unit) built;
     bool right = unit_init(&source, &built) == READ_OK;
     for (size_t i = 0; right && i < in->device_count; i++)
@@ -46,7 +46,7 @@ static bool serves_every_gpu(const struct fatbin_writer *writer, const struct co
     return right;
 }
 
-static void add_native_images(struct fatbin_writer *writer, const struct container_inputs *in)
+static void add_native_images(struct text *writer, const struct container_inputs *in)
 {
     for (size_t i = 0; i < in->original->image_count; i++) {
         bool wanted = false;
@@ -68,19 +68,19 @@ static bool is_repeat(const struct rescue_results *results, const struct rescue_
     return false;
 }
 
-struct fatbin_writer rescue_container(struct rescue_results *results, const struct unit *original,
-                                      const struct device *devices, size_t device_count)
+struct text rescue_container(struct rescue_results *results, const struct unit *original,
+                             const struct device *devices, size_t device_count)
 {
     struct container_inputs in = {results, original, devices, device_count};
     struct rescue_result *end = results->each + results->count;
-    struct fatbin_writer writer = {0};
+    struct text writer = {0};
     for (const struct rescue_result *result = results->each; result < end; result++) {
         if (result->plan.method && !is_repeat(results, result))
             fatbin_add(&writer, &result->to, result->code.data, result->options.data);
     }
-    if (writer.size)
+    if (writer.length)
         add_native_images(&writer, &in);
-    bool usable = writer.size && !writer.failed && serves_every_gpu(&writer, &in);
+    bool usable = writer.length && !writer.failed && serves_every_gpu(&writer, &in);
     for (struct rescue_result *result = results->each; result < end; result++) {
         blob_deinit(&result->code);
         blob_deinit(&result->options);
@@ -91,5 +91,5 @@ struct fatbin_writer rescue_container(struct rescue_results *results, const stru
     if (usable)
         return writer;
     free(writer.bytes);
-    return (struct fatbin_writer){0};
+    return (struct text){0};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/rescue/compile.h"
-#include "probe/code/fatbin_writer.h"
+#include "probe/code/fatbin.h"
 
 /* The results of one unit's rescue, with one for each architecture that needs it. */
 struct rescue_results {
@@ -19,5 +19,5 @@ const struct rescue_result *rescue_result_for(const struct rescue_results *resul
  * the results' own code. The caller frees the container's bytes. If no container can serve every
  * GPU, it is empty, and each result has a refusal.
  */
-struct fatbin_writer rescue_container(struct rescue_results *results, const struct unit *original,
-                                      const struct device *devices, size_t device_count);
+struct text rescue_container(struct rescue_results *results, const struct unit *original,
+                             const struct device *devices, size_t device_count);

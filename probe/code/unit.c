@@ -17,42 +17,6 @@ enum {
     LTO_OPTION_TARGET = 1,
 };
 
-/* A concatenated entry gives its members, or stays one unknown image if they cannot be read. */
-static bool add_entry(struct unit *unit, struct image entry)
-{
-    struct fatbin_members members;
-    if (fatbin_members_init(&unit->source, &entry, &members)) {
-        size_t before = unit->image_count;
-        for (struct image member; fatbin_next_member(&members, &member);) {
-            if (!APPEND(unit->images, unit->image_count, member))
-                return false;
-        }
-        if (!members.failed && unit->image_count <= UNIT_IMAGE_LIMIT)
-            return true;
-        unit->image_count = before;
-    }
-    return APPEND(unit->images, unit->image_count, entry);
-}
-
-static enum read_result read_container(uint64_t size, struct unit *unit)
-{
-    unit->form = UNIT_CONTAINER;
-    bool whole = source_slice(&unit->source, 0, size, &unit->source);
-    for (uint64_t offset = FATBIN_HEADER_SIZE; offset < size;) {
-        struct image image;
-        unit->damage = fatbin_read_entry(&unit->source, &offset, &image);
-        if (!unit->damage && unit->image_count == UNIT_IMAGE_LIMIT)
-            unit->damage = "the fat binary has more than 4096 entries";
-        else if (unit->damage && !whole)
-            unit->damage = "the fat binary is cut off";
-        if (unit->damage)
-            return READ_DAMAGED;
-        if (!add_entry(unit, image))
-            return READ_FAILED;
-    }
-    return READ_OK;
-}
-
 static enum read_result not_device_code(struct unit *unit, const char *what)
 {
     unit->form = UNIT_FOREIGN;
@@ -162,7 +126,7 @@ enum read_result unit_init(const struct source *source, struct unit *ret)
         return not_device_code(ret, describe_foreign(cursor_over(NULL, 0)));
     uint64_t size = fatbin_size(source);
     if (size)
-        return read_container(size, ret);
+        return fatbin_read(ret, size);
     if (is_tile_ir(source))
         return set_only_image(ret, UNIT_TILE, (struct image){.kind = IMAGE_TILE});
     struct image lto = {.kind = IMAGE_LTO, .arch.number = lto_ir_target(source)};

@@ -77,10 +77,10 @@ struct rescue *rescue_create(const struct rescue_request *request)
     }
     if (!rescue)
         return NULL;
-    struct fatbin_writer built =
+    struct text built =
         rescue_container(&rescue->results, unit, request->devices, request->device_count);
     rescue->wrapper = (struct fatbin_wrapper){FATBIN_WRAPPER_MAGIC, 1, built.bytes, NULL};
-    rescue->size = built.size;
+    rescue->size = built.length;
     for (size_t i = 0; i < rescue->results.count; i++) {
         const struct rescue_result *result = &rescue->results.each[i];
         if (result->plan.method == RESCUE_RETARGET || result->saved_count < result->kernel_count)

@@ -1,13 +1,13 @@
 /* Cubins of both ELF ABIs, and the container that the writer puts around a bare one. */
 #include "probe/code/cubin.h"
-#include "probe/code/fatbin_writer.h"
+#include "probe/code/fatbin.h"
 #include "tests/fuzz/fuzz.h"
 
 static void wrap(const struct unit *unit)
 {
-    struct fatbin_writer writer = {0};
+    struct text writer = {0};
     fatbin_add_copy(&writer, unit, unit->images);
-    struct source source = source_of_memory(writer.bytes, writer.size);
+    struct source source = source_of_memory(writer.bytes, writer.length);
     struct unit wrapped;
     assert(unit_init(&source, &wrapped) == READ_OK && wrapped.image_count == 1);
     assert(wrapped.images->arch.number == unit->images->arch.number);

@@ -1,5 +1,5 @@
 /* Containers: entries, members, unpacking, and the writer, whose output must read back the same. */
-#include "probe/code/fatbin_writer.h"
+#include "probe/code/fatbin.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_same(const struct unit *unit, const struct image *image, const struct unit *copy,
@@ -28,7 +28,7 @@ static bool can_be_copied(const struct unit *unit, const struct image *image)
 /* Backwards, so that no entry lies where it did. */
 static void rebuild(const struct unit *unit)
 {
-    struct fatbin_writer writer = {0};
+    struct text writer = {0};
     size_t count = unit->image_count;
     for (size_t i = 0; i < count; i++) {
         if (!can_be_copied(unit, &unit->images[i]))
@@ -37,7 +37,7 @@ static void rebuild(const struct unit *unit)
     for (size_t i = count; i-- > 0;)
         fatbin_add_copy(&writer, unit, &unit->images[i]);
     assert(!writer.failed);
-    struct source source = source_of_memory(writer.bytes, writer.size);
+    struct source source = source_of_memory(writer.bytes, writer.length);
     struct unit copy;
     assert(unit_init(&source, &copy) == READ_OK && copy.image_count == count);
     for (size_t i = 0; i < count; i++)

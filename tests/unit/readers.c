@@ -1,4 +1,4 @@
-#include "probe/code/fatbin_writer.h"
+#include "probe/code/fatbin.h"
 #include "probe/code/ptx_outline.h"
 #include "report/image_text.h"
 #include "tests/unit/guarded.h"
@@ -96,10 +96,10 @@ END_TEST
 START_TEST(test_a_copied_member_is_an_ordinary_entry)
 {
     struct unit unit = fixture_unit("concat.fatbin"), copy;
-    struct fatbin_writer writer = {0};
+    struct text writer = {0};
     for (size_t i = 0; i < unit.image_count; i++)
         fatbin_add_copy(&writer, &unit, &unit.images[i]);
-    struct source source = source_of_memory(writer.bytes, writer.size);
+    struct source source = source_of_memory(writer.bytes, writer.length);
     ck_assert(!writer.failed && unit_init(&source, &copy) == READ_OK);
     ck_assert_uint_eq(copy.image_count, unit.image_count);
     for (size_t i = 0; i < copy.image_count; i++) {

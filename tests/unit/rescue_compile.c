@@ -1,6 +1,6 @@
 /* Which kernels a rescue saves, as docs/rescue.md defines it. A mock plays the compiler. */
 #include "policy/rescue/compile.h"
-#include "probe/code/fatbin_writer.h"
+#include "probe/code/fatbin.h"
 #include "probe/code/ptx_outline.h"
 #include "tests/unit/tables.h"
 
@@ -230,9 +230,9 @@ static struct unit rescue(const struct row *row, struct rescue_result *ret)
     struct image image = {.kind = IMAGE_PTX, .arch = header.target, .isa = header.isa};
     if (row->entry_arch)
         image.arch = (struct arch){.number = row->entry_arch};
-    struct fatbin_writer writer = {0};
+    struct text writer = {0};
     fatbin_add(&writer, &image, text, cursor_of_string(OPTIONS));
-    struct source source = source_of_memory(writer.bytes, writer.size);
+    struct source source = source_of_memory(writer.bytes, writer.length);
     struct unit unit;
     ASSERT_ROW(row, unit_init(&source, &unit) == READ_OK && unit_copy_bytes(&unit));
     free(writer.bytes);

@@ -6,6 +6,8 @@
 #include "probe/code/fatbin.h"
 #include "probe/code/ptx.h"
 
+#include <sys/param.h>
+
 /* PTX's .version must come within this many bytes. Licence banners may precede it. */
 #define PTX_HEAD_SIZE 65536
 
@@ -77,62 +79,51 @@ static const char *describe_foreign(struct cursor head)
     return "it is not a fat binary, a cubin or PTX";
 }
 
-static enum read_result set_only_image(struct unit *unit, enum unit_form form, struct image image)
-{
-    unit->form = form;
-    image.size = unit->source.size;
-    return APPEND(unit->images, unit->image_count, image) ? READ_OK : READ_FAILED;
-}
-
-static enum read_result read_text(struct unit *unit)
-{
-    uint64_t size = unit->source.size;
-    AUTO(blob) head;
-    struct ptx_header header;
-    enum read_result result =
-        source_load(&unit->source, 0, size < PTX_HEAD_SIZE ? size : PTX_HEAD_SIZE, &head);
-    if (result != READ_OK)
-        return result;
-    if (!ptx_read_header(head.data, &header))
-        return not_device_code(unit, describe_foreign(head.data));
-    struct image image = {.kind = IMAGE_PTX, .arch = header.target, .isa = header.isa};
-    return set_only_image(unit, UNIT_PTX, image);
-}
-
 /* Bare Tile IR has no target, and no header that gives its size. */
-static bool is_tile_ir(const struct source *source)
+static bool is_tile_ir(struct cursor head)
 {
-    uint8_t buffer[sizeof TILE_MAGIC];
-    struct cursor c = source_peek(source, 0, sizeof buffer, buffer);
-    return cursor_accept(&c, TILE_MAGIC) && cursor_u8(&c) == 0;
+    return cursor_accept(&head, TILE_MAGIC) && cursor_u8(&head) == 0;
 }
 
 /* Returns the target of bare LTO IR, which is the first of its options, or 0 for other bytes. */
-static unsigned lto_ir_target(const struct source *source)
+static unsigned lto_ir_target(struct cursor head)
 {
-    uint8_t buffer[LTO_HEAD_SIZE];
-    struct cursor c = source_peek_most(source, 0, sizeof buffer, buffer);
-    if (!cursor_accept(&c, LTO_MAGIC))
+    head.size = MIN(head.size, LTO_HEAD_SIZE);
+    if (!cursor_accept(&head, LTO_MAGIC))
         return 0;
-    cursor_seek(&c, LTO_OPTIONS_FIELD);
-    cursor_seek(&c, cursor_u16(&c));
-    return cursor_u16(&c) == LTO_OPTION_TARGET ? cursor_u16(&c) / 10 : 0;
+    cursor_seek(&head, LTO_OPTIONS_FIELD);
+    cursor_seek(&head, cursor_u16(&head));
+    return cursor_u16(&head) == LTO_OPTION_TARGET ? cursor_u16(&head) / 10 : 0;
+}
+
+/* Reads PTX, Tile IR or LTO IR, whose first bytes tell all that we need. */
+static enum read_result read_ir(struct unit *unit)
+{
+    uint64_t size = unit->source.size;
+    AUTO(blob) head;
+    enum read_result result = source_load(&unit->source, 0, MIN(size, PTX_HEAD_SIZE), &head);
+    if (result != READ_OK)
+        return result;
+    struct image image = {.kind = IMAGE_LTO, .arch.number = lto_ir_target(head.data)};
+    struct ptx_header header;
+    if (is_tile_ir(head.data))
+        image.kind = IMAGE_TILE;
+    else if (ptx_read_header(head.data, &header))
+        image = (struct image){.kind = IMAGE_PTX, .arch = header.target, .isa = header.isa};
+    else if (!image.arch.number)
+        return not_device_code(unit, describe_foreign(head.data));
+    unit->form = image.kind == IMAGE_PTX ? UNIT_PTX : UNIT_BINARY_IR;
+    image.size = size;
+    return APPEND(unit->images, unit->image_count, image) ? READ_OK : READ_FAILED;
 }
 
 enum read_result unit_init(const struct source *source, struct unit *ret)
 {
     *ret = (struct unit){.source = *source};
-    if (source->size == 0)
-        return not_device_code(ret, describe_foreign(cursor_over(NULL, 0)));
     uint64_t size = fatbin_size(source);
     if (size)
         return fatbin_read(ret, size);
-    if (is_tile_ir(source))
-        return set_only_image(ret, UNIT_TILE, (struct image){.kind = IMAGE_TILE});
-    struct image lto = {.kind = IMAGE_LTO, .arch.number = lto_ir_target(source)};
-    if (lto.arch.number)
-        return set_only_image(ret, UNIT_LTO_IR, lto);
-    return elf_has_magic(source) ? read_cubin(ret) : read_text(ret);
+    return elf_has_magic(source) ? read_cubin(ret) : read_ir(ret);
 }
 
 void unit_deinit(struct unit *unit)

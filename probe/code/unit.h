@@ -16,9 +16,8 @@ enum unit_form {
     UNIT_CONTAINER,
     UNIT_CUBIN,
     UNIT_PTX,
-    UNIT_TILE,
-    UNIT_LTO_IR,
-    UNIT_FOREIGN, /* not device code; `damage` says what it is instead */
+    UNIT_BINARY_IR, /* Tile IR or LTO IR */
+    UNIT_FOREIGN,   /* not device code; `damage` says what it is instead */
 };
 
 struct unit {

@@ -1,6 +1,5 @@
 /* The readers of ELF, PE and static libraries, and the search of their data. */
 #include "base/files.h"
-#include "probe/code/embedded.h"
 #include "probe/code/filetype.h"
 #include "probe/code/scan.h"
 #include "tests/unit/suite.h"
@@ -98,16 +97,10 @@ static void put_library(void)
 
 static void (*const builders[])(void) = {put_elf, put_pe, put_library};
 
-static bool count_sound(void *context, struct unit *unit)
+static bool count_sound(void *context, struct unit *unit, UNUSED const struct host_section *section)
 {
     *(size_t *)context += !unit->damage;
     return true;
-}
-
-static bool count_in_region(void *context, struct unit *unit, const struct host_section *region)
-{
-    (void)region;
-    return count_sound(context, unit);
 }
 
 /* From a copy of exactly that size, so that a sanitizer sees any read beyond it. */
@@ -118,7 +111,7 @@ static enum read_result scan(size_t size, size_t *units_ret)
     struct source source = source_of_memory(copy, size);
     const char *why;
     *units_ret = 0;
-    enum read_result result = scan_file(&source, SCAN_ALL, count_in_region, units_ret, &why);
+    enum read_result result = scan_file(&source, SCAN_ALL, count_sound, units_ret, &why);
     ck_assert((result == READ_OK) == !why);
     free(copy);
     return result;
@@ -156,24 +149,23 @@ START_TEST(test_no_changed_byte_makes_a_unit)
 }
 END_TEST
 
-static enum read_result search(size_t *units_ret)
+/* The sections of a 32-bit ELF file are not read, so all of it is searched as data. */
+static void begin_data(void)
 {
-    struct source source = source_of_memory(file.data, file.size);
-    *units_ret = 0;
-    uint64_t work = embedded_work_limit(source.size);
-    return embedded_find_units(&source, (struct embedded_kinds){true, true}, &work, count_sound,
-                               units_ret);
+    begin();
+    put(ELFMAG "\1\1", SELFMAG + 2);
+    file.size = sizeof(Elf64_Ehdr);
 }
 
 START_TEST(test_each_form_is_found_once_around_the_end_of_a_chunk)
 {
     static const char *const names[] = {"raw.fatbin", "sm_80.cubin", "compute_70.ptx"};
     for (size_t offset = (1 << 17) - 220; offset < (1 << 17) + 20; offset++) {
-        begin();
+        begin_data();
         file.size = offset;
         put_fixture(names[_i % 3], _i >= 3);
         size_t units;
-        ck_assert_int_eq(search(&units), READ_OK);
+        ck_assert_int_eq(scan(file.size, &units), READ_OK);
         ck_assert_msg(units == 1, "%zu at %zu", units, offset);
     }
 }
@@ -183,23 +175,23 @@ START_TEST(test_marks_alone_are_no_units)
 {
     static const char scraps[] = "\x50\xed\x55\xba\x01\0\x10\0 \x28\xb5\x2f\xfd \177ELF\2\1 "
                                  ".version 7.0\n.target sm_70\n\0.version %d.%d";
-    begin();
+    begin_data();
     put(scraps, sizeof scraps);
     put_elf();
-    file.size = sizeof scraps + sizeof(Elf64_Ehdr);
+    file.size = sizeof scraps + 2 * sizeof(Elf64_Ehdr);
     size_t units;
-    ck_assert_int_eq(search(&units), READ_OK);
+    ck_assert_int_eq(scan(file.size, &units), READ_OK);
     ck_assert_uint_eq(units, 0);
 }
 END_TEST
 
 START_TEST(test_endless_false_starts_are_refused)
 {
-    begin();
+    begin_data();
     while (file.size + 5 < sizeof file.data)
         put("\x50\xed\x55\xba\x01", 5);
     size_t units;
-    ck_assert_int_eq(search(&units), READ_OPAQUE);
+    ck_assert_int_eq(scan(file.size, &units), READ_OPAQUE);
 }
 END_TEST
 

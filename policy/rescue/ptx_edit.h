@@ -1,7 +1,7 @@
 /* Rewrites a PTX text's header and the bodies of some functions. Every line keeps its number. */
 #pragma once
 
-#include "probe/code/ptx_outline.h"
+#include "policy/rescue/ptx_outline.h"
 
 enum cut {
     CUT_NONE,

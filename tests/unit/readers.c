@@ -1,5 +1,5 @@
+#include "policy/rescue/ptx_outline.h"
 #include "probe/code/fatbin.h"
-#include "probe/code/ptx_outline.h"
 #include "report/image_text.h"
 #include "tests/unit/guarded.h"
 #include "tests/unit/suite.h"

@@ -1,7 +1,7 @@
 /* Which kernels a rescue saves, as docs/rescue.md defines it. A mock plays the compiler. */
 #include "policy/rescue/compile.h"
+#include "policy/rescue/ptx_outline.h"
 #include "probe/code/fatbin.h"
-#include "probe/code/ptx_outline.h"
 #include "tests/unit/tables.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "probe/code/ptx_outline.h"
+#include "policy/rescue/ptx_outline.h"
 
 #include "base/array.h"
 #include "base/hash.h"

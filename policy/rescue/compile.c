@@ -1,7 +1,7 @@
 #include "policy/rescue/compile.h"
 
 #include "base/string.h"
-#include "policy/rescue/ptx_edit.h"
+#include "policy/rescue/ptx_outline.h"
 
 enum {
     FIRST_WITH_THREAD_SCHEDULING = 70,
@@ -17,40 +17,23 @@ enum {
 static const char sentinel[] = ".entry kimgshim_canary() { .reg .b32 %r; add.u32 %r, %r; }\n";
 
 struct compilation {
-    struct ptx_outline outline;
-    struct loss_reason *reasons; /* one per function */
-    enum cut *cuts;
-    struct ptx_edit edit;
+    const struct device *device;
+    unsigned allowances;
+    const struct compiler *compiler;
     struct rescue_result *result;
     bool any_rejected;
 };
 
-static struct loss_reason reason_of(enum loss_kind loss, struct ptx_token instruction)
+/* A function keeps the first reason for which it was lost. */
+static void lose(struct ptx_function *function, enum loss_kind kind, struct ptx_token instruction)
 {
-    struct loss_reason reason = {.kind = loss};
-    if (instruction.length)
-        string_copy(reason.instruction, sizeof reason.instruction, instruction.text,
-                    instruction.length);
-    return reason;
-}
-
-/* A function that uses a lost function is lost too. */
-static bool spread_loss(void *context, size_t from, size_t user)
-{
-    struct compilation *work = context;
-    if (!work->reasons[from].kind || work->reasons[user].kind)
-        return false;
-    work->reasons[user] = work->reasons[from];
-    work->cuts[user] = CUT_BODY;
-    return true;
-}
-
-static void lose(struct compilation *work, size_t index, struct loss_reason reason, enum cut cut)
-{
-    if (work->reasons[index].kind)
+    if (function->loss.kind)
         return;
-    work->reasons[index] = reason;
-    work->cuts[index] = cut;
+    function->loss.kind = kind;
+    function->cut = kind == LOSS_PARAMETERS ? CUT_PARAMETERS : CUT_BODY;
+    if (instruction.length)
+        string_copy(function->loss.instruction, sizeof function->loss.instruction, instruction.text,
+                    instruction.length);
 }
 
 struct compiler_error {
@@ -91,39 +74,37 @@ static void copy_message(struct loss_reason *reason, const struct compiler_error
 }
 
 /* Cuts the functions on the error's line. Returns false if that changes nothing. */
-static bool cut_functions_at(struct compilation *work, const struct compiler_error *error,
-                             const enum cut *tried)
+static bool cut_functions_at(struct ptx_outline *outline, const struct compiler_error *error)
 {
     bool progress = false;
-    for (size_t i = 0; i < work->outline.function_count; i++) {
-        const struct ptx_function *function = &work->outline.functions[i];
-        if (!function->has_body || error->line < function->first_line ||
-            error->line > function->last_line)
+    struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function) {
+        if (error->line < function->first_line || error->line > function->last_line)
             continue;
-        if (!work->reasons[i].kind) {
-            struct loss_reason reason =
-                reason_of(LOSS_REJECTED, ptx_instruction_at(&work->outline, function, error->line));
-            copy_message(&reason, error);
-            lose(work, i, reason, CUT_BODY);
-        } else if (tried[i] == CUT_BODY && function->is_kernel) {
-            work->cuts[i] = CUT_PARAMETERS;
+        if (!function->loss.kind) {
+            lose(function, LOSS_REJECTED, ptx_instruction_at(outline, function, error->line));
+            copy_message(&function->loss, error);
+        } else if (function->checked_cut == CUT_BODY && function->is_kernel) {
+            function->cut = CUT_PARAMETERS;
         }
-        progress |= work->cuts[i] != tried[i];
+        progress |= function->cut != function->checked_cut;
     }
     return progress;
 }
 
 /* Returns whether another pass is needed; sets a refusal if none would help. */
-static bool read_log(struct compilation *work, const char *messages, enum cut *tried)
+static bool read_log(struct compilation *work, struct ptx_outline *outline, const char *messages)
 {
-    memcpy(tried, work->cuts, work->outline.function_count * sizeof *tried);
+    struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function)
+        function->checked_cut = function->cut;
     struct cursor log = cursor_of_string(messages);
     struct loss_reason unfixable = {0};
     bool progress = false, reached_end = false;
     for (struct compiler_error error; next_error(&log, &error);) {
-        if (error.line > work->outline.line_count) {
+        if (error.line > outline->line_count) {
             reached_end = true;
-        } else if (cut_functions_at(work, &error, tried)) {
+        } else if (cut_functions_at(outline, &error)) {
             progress = work->any_rejected = true;
         } else if (!unfixable.kind && (error.line || !reached_end)) {
             unfixable.kind = LOSS_REJECTED;
@@ -137,60 +118,59 @@ static bool read_log(struct compilation *work, const char *messages, enum cut *t
     return progress;
 }
 
-static bool cut_what_is_rejected(struct compilation *work, const struct compiler *compiler)
+/* Returns false if memory ran out. */
+static bool cut_what_is_rejected(struct compilation *work, struct ptx_outline *outline)
 {
-    enum cut *tried = calloc(work->outline.function_count + 1, sizeof *tried);
-    bool again = true, possible = tried != NULL;
-    work->edit.appendix = sentinel;
-    for (int pass = 0; possible && again && pass < PASS_LIMIT; pass++) {
+    struct rescue_result *result = work->result;
+    for (int pass = 0; pass < PASS_LIMIT; pass++) {
         AUTO(blob) text;
-        possible = ptx_edit(&work->outline, &work->edit, &text);
+        if (!ptx_edit(outline, &result->to, sentinel, &text))
+            return false;
         AUTO_FREE char *messages =
-            possible ? compiler->check(compiler->context, text.data, work->edit.target) : NULL;
-        work->result->checked = messages != NULL;
-        again = messages && read_log(work, messages, tried);
-        possible &= ptx_outline_spread(&work->outline, spread_loss, work);
+            work->compiler->check(work->compiler->context, text.data, result->to.arch);
+        result->checked = messages != NULL;
+        bool again = messages && read_log(work, outline, messages);
+        ptx_outline_spread(outline);
+        if (!again)
+            return true;
     }
-    work->edit.appendix = NULL;
-    if (again)
-        work->result->plan.refusal = REFUSAL_COMPILER;
-    free(tried);
-    return possible;
+    result->plan.refusal = REFUSAL_COMPILER;
+    return true;
 }
 
 /* Whether the PTX assumes independent thread scheduling, and the new target lacks it. */
-static bool loses_thread_scheduling(const struct compilation *work)
+static bool loses_thread_scheduling(const struct rescue_result *result)
 {
-    return work->outline.header.target.number >= FIRST_WITH_THREAD_SCHEDULING &&
-           work->edit.target.number < FIRST_WITH_THREAD_SCHEDULING;
+    return result->from.arch.number >= FIRST_WITH_THREAD_SCHEDULING &&
+           result->to.arch.number < FIRST_WITH_THREAD_SCHEDULING;
 }
 
-static void cut_long_parameter_lists(struct compilation *work)
+static void cut_long_parameter_lists(struct ptx_outline *outline)
 {
-    for (size_t i = 0; loses_thread_scheduling(work) && i < work->outline.function_count; i++) {
-        const struct ptx_function *function = &work->outline.functions[i];
+    struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function) {
         if (function->is_kernel && function->parameter_bytes > OLD_PARAMETER_LIMIT)
-            lose(work, i, (struct loss_reason){.kind = LOSS_PARAMETERS}, CUT_PARAMETERS);
+            lose(function, LOSS_PARAMETERS, (struct ptx_token){0});
     }
 }
 
 /* Cuts the functions that compile but may compute wrong results on this GPU. */
-static bool cut_what_is_unsafe(struct compilation *work, unsigned allowances)
+static void cut_what_is_unsafe(const struct compilation *work, struct ptx_outline *outline)
 {
     /* Nothing can have been compiled out for another GPU if the PTX is for this very one. */
-    bool for_other_gpu = work->outline.header.target.number != work->result->arch;
-    for (size_t i = 0; i < work->outline.function_count; i++) {
-        const struct ptx_function *function = &work->outline.functions[i];
+    bool for_other_gpu = outline->header.target.number != work->device->arch;
+    struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function) {
         bool idle = for_other_gpu && function->is_kernel && !(function->effects & EFFECT_VISIBLE);
         if (idle && (function->effects & EFFECT_PRINT))
-            lose(work, i, (struct loss_reason){.kind = LOSS_PRINT_ONLY}, CUT_BODY);
-        else if (idle && !(allowances & ALLOW_EMPTY))
-            lose(work, i, (struct loss_reason){.kind = LOSS_EMPTY}, CUT_BODY);
-        if (function->warp_sync.length && loses_thread_scheduling(work) &&
-            !(allowances & ALLOW_WARP_SYNC))
-            lose(work, i, reason_of(LOSS_WARP_SYNC, function->warp_sync), CUT_BODY);
+            lose(function, LOSS_PRINT_ONLY, (struct ptx_token){0});
+        else if (idle && !(work->allowances & ALLOW_EMPTY))
+            lose(function, LOSS_EMPTY, (struct ptx_token){0});
+        if (function->warp_sync.length && loses_thread_scheduling(work->result) &&
+            !(work->allowances & ALLOW_WARP_SYNC))
+            lose(function, LOSS_WARP_SYNC, function->warp_sync);
     }
-    return ptx_outline_spread(&work->outline, spread_loss, work);
+    ptx_outline_spread(outline);
 }
 
 static int by_symbol(const void *left, const void *right)
@@ -200,23 +180,22 @@ static int by_symbol(const void *left, const void *right)
 }
 
 /* Returns false if memory ran out. */
-static bool list_kernels(const struct compilation *work)
+static bool list_kernels(const struct ptx_outline *outline, struct rescue_result *result)
 {
-    struct rescue_result *result = work->result;
-    result->kernels = calloc(work->outline.function_count + 1, sizeof *result->kernels);
+    result->kernels = calloc(HASH_COUNT(outline->functions) + 1, sizeof *result->kernels);
     if (!result->kernels)
         return false;
     bool any_empty = false;
-    for (size_t i = 0; i < work->outline.function_count; i++) {
-        const struct ptx_function *function = &work->outline.functions[i];
-        if (!function->is_kernel || !function->has_body)
+    const struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function) {
+        if (!function->is_kernel)
             continue;
         char *symbol = strndup(function->name.text, function->name.length);
         if (!symbol)
             return false;
-        result->kernels[result->kernel_count++] = (struct kernel_result){symbol, work->reasons[i]};
-        result->saved_count += !work->reasons[i].kind;
-        any_empty |= work->reasons[i].kind == LOSS_EMPTY;
+        result->kernels[result->kernel_count++] = (struct kernel_result){symbol, function->loss};
+        result->saved_count += !function->loss.kind;
+        any_empty |= function->loss.kind == LOSS_EMPTY;
     }
     qsort(result->kernels, result->kernel_count, sizeof *result->kernels, by_symbol);
     /* CUB asks an empty kernel for its attributes, so a unit with one has to load. */
@@ -225,72 +204,64 @@ static bool list_kernels(const struct compilation *work)
     return true;
 }
 
-/* If lowering .version lost kernels, tries a ptxas that can read the original version instead. */
-static bool try_assembling(struct compilation *work, const struct device *device,
-                           unsigned allowances, const struct compiler *compiler)
+/* Has a ptxas that can read the original version compile `ptx`, which `ret` then outlines. */
+static bool assemble(const struct compilation *work, struct cursor ptx, struct ptx_outline *ret)
 {
     struct rescue_result *result = work->result;
-    if (result->plan.method != RESCUE_VERSION || !compiler->assemble || device->jit_forced ||
-        !(work->any_rejected || result->plan.refusal))
+    if (ptx_outline_init(ptx, ret) != READ_OK)
         return false;
-    struct compilation fresh = *work;
-    size_t count = work->outline.function_count + 1;
-    fresh.reasons = calloc(count, sizeof *fresh.reasons);
-    fresh.cuts = calloc(count, sizeof *fresh.cuts);
-    fresh.edit = (struct ptx_edit){work->outline.header.isa, work->edit.target, fresh.cuts, NULL};
-    struct arch real = {device->arch, work->edit.target.suffix};
-    AUTO(blob) text = {0};
-    bool done =
-        fresh.reasons && fresh.cuts && cut_what_is_unsafe(&fresh, allowances) &&
-        ptx_edit(&fresh.outline, &fresh.edit, &text) &&
-        compiler->assemble(compiler->context, text.data, real, result->options.data, &result->code);
-    if (done) {
-        memcpy(work->reasons, fresh.reasons, count * sizeof *fresh.reasons);
-        result->plan.method = RESCUE_PTXAS;
-        result->plan.refusal = REFUSAL_NONE;
-        result->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
-    }
-    free(fresh.reasons);
-    free(fresh.cuts);
-    return done;
+    cut_what_is_unsafe(work, ret);
+    struct image header = {.arch = result->to.arch, .isa = result->from.isa};
+    struct arch real = {work->device->arch, header.arch.suffix};
+    AUTO(blob) text;
+    if (!ptx_edit(ret, &header, "", &text) ||
+        !work->compiler->assemble(work->compiler->context, text.data, real, result->options.data,
+                                  &result->code))
+        return false;
+    result->plan.method = RESCUE_PTXAS;
+    result->plan.refusal = REFUSAL_NONE;
+    result->to = (struct image){.kind = IMAGE_CUBIN, .arch = real};
+    return true;
 }
 
-static bool compile_outline(struct compilation *work, const struct device *device,
-                            unsigned allowances, const struct compiler *compiler)
+/* Returns false if the text cannot be read, or memory ran out. */
+static bool compile_text(struct compilation *work, struct cursor ptx)
 {
     struct rescue_result *result = work->result;
-    const struct ptx_outline *outline = &work->outline;
+    const struct device *device = work->device;
+    AUTO(ptx_outline) outline, unedited = {0};
+    if (ptx_outline_init(ptx, &outline) != READ_OK)
+        return false;
     /* The text's own target counts, because some fat binary entries name a higher one. */
-    result->from.arch = outline->header.target;
-    result->from.isa = outline->header.isa;
+    result->from.arch = outline.header.target;
+    result->from.isa = outline.header.isa;
     result->to = result->from;
     result->to.isa = result->plan.isa;
     if (result->to.arch.number > device->arch)
         result->to.arch = (struct arch){.number = device->arch};
     if (result->from.arch.suffix != result->to.arch.suffix)
         result->plan.refusal = REFUSAL_SUFFIX;
-    else if (outline->launches_kernels)
+    else if (outline.launches_kernels)
         result->plan.refusal = REFUSAL_DEVICE_LAUNCH;
-    else if (outline->unresolved.length)
+    else if (outline.unresolved.length)
         result->plan.refusal = REFUSAL_RELOCATABLE;
     if (result->plan.refusal)
         return true;
 
-    work->reasons = calloc(outline->function_count + 1, sizeof *work->reasons);
-    work->cuts = calloc(outline->function_count + 1, sizeof *work->cuts);
-    work->edit = (struct ptx_edit){result->to.isa, result->to.arch, work->cuts, NULL};
-    if (!work->reasons || !work->cuts)
+    if (loses_thread_scheduling(result))
+        cut_long_parameter_lists(&outline);
+    if (!cut_what_is_rejected(work, &outline))
         return false;
-    cut_long_parameter_lists(work);
-    if (!cut_what_is_rejected(work, compiler))
-        return false;
-    if (try_assembling(work, device, allowances, compiler))
-        return list_kernels(work);
-    return cut_what_is_unsafe(work, allowances) && list_kernels(work) &&
-           ptx_edit(outline, &work->edit, &result->code);
+    bool version_loses =
+        result->plan.method == RESCUE_VERSION && (work->any_rejected || result->plan.refusal);
+    if (version_loses && work->compiler->assemble && !device->jit_forced &&
+        assemble(work, ptx, &unedited))
+        return list_kernels(&unedited, result);
+    cut_what_is_unsafe(work, &outline);
+    return list_kernels(&outline, result) && ptx_edit(&outline, &result->to, "", &result->code);
 }
 
-struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct device *device)
+static struct rescue_result result_of_plan(struct rescue_plan plan, const struct device *device)
 {
     struct rescue_result result = {.plan = plan, .arch = device->arch};
     if (plan.image)
@@ -301,7 +272,7 @@ struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct
 
 struct rescue_result rescue_placeholder(struct rescue_plan plan, const struct device *device)
 {
-    struct rescue_result result = rescue_result_of_plan(plan, device);
+    struct rescue_result result = result_of_plan(plan, device);
     if (!plan.method)
         return result;
     result.to = (struct image){.kind = IMAGE_PTX, .arch = {device->arch, 0}, .isa = plan.isa};
@@ -331,29 +302,21 @@ void rescue_refuse_losses(struct rescue_result *result)
 void rescue_compile(const struct unit *unit, const struct device *device, struct rescue_plan plan,
                     unsigned allowances, const struct compiler *compiler, struct rescue_result *ret)
 {
-    *ret = rescue_result_of_plan(plan, device);
+    *ret = result_of_plan(plan, device);
     if (!plan.method)
         return;
-    AUTO(blob) original;
-    struct compilation work = {.result = ret};
-    bool done = image_unpack(&unit->source, plan.image, &original) == READ_OK;
-    if (plan.method == RESCUE_UNPACK) {
-        ret->code = original;
-        original = (struct blob){0};
-    } else {
-        done = done &&
-               source_load(&unit->source, plan.image->options_offset, plan.image->options_size,
+    struct compilation work = {device, allowances, compiler, ret, false};
+    AUTO(blob) ptx = {0};
+    bool unpacks = plan.method == RESCUE_UNPACK;
+    bool done = image_unpack(&unit->source, plan.image, unpacks ? &ret->code : &ptx) == READ_OK;
+    if (done && !unpacks)
+        done = source_load(&unit->source, plan.image->options_offset, plan.image->options_size,
                            &ret->options) == READ_OK &&
-               ptx_outline_init(original.data, &work.outline) == READ_OK &&
-               compile_outline(&work, device, allowances, compiler);
-    }
+               compile_text(&work, ptx.data);
     if (!done)
         ret->plan.refusal = REFUSAL_UNREADABLE;
     if (ret->plan.refusal)
         ret->plan.method = RESCUE_NONE;
-    free(work.reasons);
-    free(work.cuts);
-    ptx_outline_deinit(&work.outline);
 }
 
 void rescue_result_deinit(struct rescue_result *result)

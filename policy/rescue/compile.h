@@ -6,21 +6,6 @@
 
 #include "policy/rescue/plan.h"
 
-enum loss_kind {
-    LOSS_NONE,
-    LOSS_REJECTED,   /* The compiler rejects the kernel. */
-    LOSS_PARAMETERS, /* It has more parameters than GPUs before sm_70 take. */
-    LOSS_WARP_SYNC,  /* It may depend on independent thread scheduling; see ALLOW_WARP_SYNC. */
-    LOSS_EMPTY,      /* It does nothing, so it may have been compiled out; see ALLOW_EMPTY. */
-    LOSS_PRINT_ONLY, /* It only prints, as a stub for an unsupported GPU does. */
-};
-
-struct loss_reason {
-    enum loss_kind kind;
-    char instruction[64];
-    char message[128]; /* what the compiler said */
-};
-
 struct kernel_result {
     char *symbol;
     struct loss_reason reason;
@@ -52,9 +37,6 @@ struct compiler {
 void rescue_compile(const struct unit *unit, const struct device *device, struct rescue_plan plan,
                     unsigned allowances, const struct compiler *compiler,
                     struct rescue_result *ret);
-
-/* Returns a result that holds only the plan, for which nothing has been compiled. */
-struct rescue_result rescue_result_of_plan(struct rescue_plan plan, const struct device *device);
 
 /* Returns a result whose code is an empty module, which loads while the real rescue is put off. */
 struct rescue_result rescue_placeholder(struct rescue_plan plan, const struct device *device);

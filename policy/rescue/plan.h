@@ -42,6 +42,22 @@ enum refusal {
     REFUSAL_COUNT,
 };
 
+/* A loss is the reason why one kernel of a rescued unit must not run. */
+enum loss_kind {
+    LOSS_NONE,
+    LOSS_REJECTED,   /* The compiler rejects the kernel. */
+    LOSS_PARAMETERS, /* It has more parameters than GPUs before sm_70 take. */
+    LOSS_WARP_SYNC,  /* It may depend on independent thread scheduling; see ALLOW_WARP_SYNC. */
+    LOSS_EMPTY,      /* It does nothing, so it may have been compiled out; see ALLOW_EMPTY. */
+    LOSS_PRINT_ONLY, /* It only prints, as a stub for an unsupported GPU does. */
+};
+
+struct loss_reason {
+    enum loss_kind kind;
+    char instruction[64];
+    char message[128]; /* what the compiler said */
+};
+
 /* A plan with neither a method nor a refusal says that the unit needs no rescue. */
 struct rescue_plan {
     enum rescue_method method;

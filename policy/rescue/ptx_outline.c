@@ -1,20 +1,13 @@
 #include "policy/rescue/ptx_outline.h"
 
 #include "base/array.h"
-#include "base/hash.h"
 #include "base/string.h"
-
-struct outline_name {
-    UT_hash_handle hh;
-    size_t index;
-    bool external;
-};
+#include "base/text.h"
 
 struct outline_reader {
     struct ptx_outline *outline;
     struct cursor c;
     struct ptx_token token; /* the current one; empty at the end of the text */
-    struct outline_name *names;
     size_t line, line_offset;
     bool out_of_memory;
 };
@@ -90,43 +83,30 @@ static bool has_effect(const struct outline_reader *r)
     return false;
 }
 
-static struct outline_name *find_name(const struct outline_reader *r, struct ptx_token token)
+static struct ptx_function *find_function(const struct outline_reader *r)
 {
-    struct outline_name *name;
-    HASH_FIND(hh, r->names, token.text, token.length, name);
-    return name;
+    struct ptx_function *function;
+    HASH_FIND(hh, r->outline->functions, r->token.text, r->token.length, function);
+    return function;
 }
 
-static struct outline_name *declare(struct outline_reader *r)
+static struct ptx_function *add_function(struct outline_reader *r)
 {
-    struct ptx_outline *outline = r->outline;
-    struct outline_name *name = find_name(r, r->token);
-    if (name)
-        return name;
-    if (APPEND(outline->functions, outline->function_count,
-               (struct ptx_function){.name = r->token}))
-        name = calloc(1, sizeof *name);
-    if (name)
-        HASH_ADD_KEYPTR(hh, r->names, r->token.text, r->token.length, name);
-    if (!name || !name->hh.tbl) {
-        free(name);
-        r->out_of_memory = true;
-        return NULL;
+    struct ptx_function *function = calloc(1, sizeof *function);
+    if (function) {
+        function->name = r->token;
+        HASH_ADD_KEYPTR(hh, r->outline->functions, r->token.text, r->token.length, function);
     }
-    name->index = outline->function_count - 1;
-    return name;
-}
-
-static void add_user(struct outline_reader *r, struct ptx_function *used, size_t user)
-{
-    if (!used->user_count || used->users[used->user_count - 1] != user)
-        r->out_of_memory |= !APPEND(used->users, used->user_count, user);
+    if (function && function->hh.tbl)
+        return function;
+    free(function);
+    r->out_of_memory = true;
+    return NULL;
 }
 
 /* Reads from the opening brace to the closing one, which stays the current token. */
-static void read_body(struct outline_reader *r, size_t index)
+static void read_body(struct outline_reader *r, struct ptx_function *function)
 {
-    struct ptx_function *function = &r->outline->functions[index];
     for (size_t depth = 0; r->token.length; next(r)) {
         char first = r->token.text[0];
         depth += first == '{';
@@ -141,9 +121,9 @@ static void read_body(struct outline_reader *r, size_t index)
             function->warp_sync = r->token;
         if (!(function->effects & EFFECT_VISIBLE) && has_effect(r))
             function->effects |= EFFECT_VISIBLE;
-        const struct outline_name *used = contains(r->token, ".") ? NULL : find_name(r, r->token);
-        if (used)
-            add_user(r, &r->outline->functions[used->index], index);
+        struct ptx_function *used = contains(r->token, ".") ? NULL : find_function(r);
+        if (used && (!used->user_count || used->users[used->user_count - 1] != function))
+            r->out_of_memory |= !APPEND(used->users, used->user_count, function);
     }
 }
 
@@ -177,37 +157,42 @@ static size_t read_list(struct outline_reader *r)
 
 static void read_function(struct outline_reader *r, bool external)
 {
-    struct ptx_function found = {.is_kernel = at(r, ".entry"), .start = token_offset(r)};
-    found.first_line = line_at(r, found.start);
+    bool is_kernel = at(r, ".entry");
+    size_t start = token_offset(r);
     for (next(r); at(r, "(") || at(r, ".attribute"); next(r)) {
         if (at(r, "("))
             read_list(r);
     }
-    struct outline_name *name = r->token.length ? declare(r) : NULL;
-    if (!name)
+    if (!r->token.length)
         return;
-    name->external |= external;
-    found.name_end = found.parameters_end = r->c.pos;
+    struct ptx_function *function = find_function(r) ?: add_function(r);
+    if (!function)
+        return;
+    function->is_external |= external;
+    size_t name_end = r->c.pos;
     next(r);
-    if (at(r, "(")) {
-        found.parameter_bytes = read_list(r);
-        found.parameters_end = r->c.pos;
-    }
+    bool has_list = at(r, "(");
+    size_t parameter_bytes = has_list ? read_list(r) : 0;
+    size_t parameters_end = has_list ? r->c.pos : name_end;
     for (bool in_pragma = false; r->token.length && !at(r, "{"); next(r)) {
         if (at(r, ";") && !in_pragma)
             return;
         in_pragma = at(r, ".pragma") || (in_pragma && !at(r, ";"));
     }
-    struct ptx_function *function = &r->outline->functions[name->index];
     /* Treat a second definition as damage, because the PTX editor would change only one. */
     r->c.failed |= function->has_body;
-    found.name = function->name;
-    found.users = function->users;
-    found.user_count = function->user_count;
-    found.has_body = true;
-    found.body_start = token_offset(r);
-    *function = found;
-    read_body(r, name->index);
+    if (r->c.failed)
+        return;
+    DL_APPEND(r->outline->definitions, function);
+    function->has_body = true;
+    function->is_kernel = is_kernel;
+    function->start = start;
+    function->first_line = line_at(r, start);
+    function->name_end = name_end;
+    function->parameter_bytes = parameter_bytes;
+    function->parameters_end = parameters_end;
+    function->body_start = token_offset(r);
+    read_body(r, function);
     r->c.failed |= !r->token.length;
     function->end = r->c.pos;
     function->last_line = line_at(r, function->end);
@@ -239,56 +224,52 @@ static void read_top_level(struct outline_reader *r)
 }
 
 /* Classifies a function without a body. The driver supplies printf, assert, malloc and free. */
-static void resolve(struct ptx_outline *outline, const struct outline_name *name)
+static void resolve(struct ptx_outline *outline, struct ptx_function *function)
 {
-    struct ptx_function *function = &outline->functions[name->index];
     struct ptx_token word = function->name;
-    if (function->has_body)
-        return;
     function->effects = ptx_token_is(word, "vprintf") ? EFFECT_PRINT : EFFECT_VISIBLE;
     if (contains(word, "LaunchDevice") || contains(word, "GetParameterBuffer"))
         outline->launches_kernels = true;
-    if (name->external && function->user_count && !ptx_token_is(word, "vprintf") &&
+    if (function->is_external && function->user_count && !ptx_token_is(word, "vprintf") &&
         !ptx_token_is(word, "__assertfail") && !ptx_token_is(word, "malloc") &&
         !ptx_token_is(word, "free") && !starts(word, "__cuda_syscall"))
         note_unresolved(outline, word);
 }
 
-bool ptx_outline_spread(const struct ptx_outline *outline,
-                        bool (*pass)(void *context, size_t from, size_t user), void *context)
+/* Returns true if that changed the user. */
+static bool pass_on(const struct ptx_function *used, struct ptx_function *user)
 {
-    size_t count = outline->function_count;
-    size_t *stack = malloc((count + 1) * sizeof *stack);
-    bool *queued = malloc(count + 1);
-    bool possible = stack && queued;
-    size_t height = 0;
-    for (; possible && height < count; height++) {
-        stack[height] = height;
-        queued[height] = true;
+    bool newly_lost = used->loss.kind && !user->loss.kind;
+    if (newly_lost) {
+        user->loss = used->loss;
+        user->cut = CUT_BODY;
     }
-    while (height) {
-        size_t from = stack[--height];
-        const struct ptx_function *function = &outline->functions[from];
-        queued[from] = false;
-        for (size_t i = 0; i < function->user_count; i++) {
-            size_t user = function->users[i];
-            if (pass(context, from, user) && !queued[user]) {
-                queued[user] = true;
-                stack[height++] = user;
-            }
-        }
-    }
-    free(stack);
-    free(queued);
-    return possible;
+    unsigned new_effects = used->effects & ~user->effects;
+    user->effects |= new_effects;
+    return newly_lost || new_effects;
 }
 
-static bool pass_effects(void *context, size_t from, size_t user)
+static void enqueue(struct ptx_function **queue, struct ptx_function *function)
 {
-    struct ptx_function *functions = context;
-    unsigned added = functions[from].effects & ~functions[user].effects;
-    functions[user].effects |= added;
-    return added != 0;
+    if (!function->is_queued)
+        LL_PREPEND2(*queue, function, next_queued);
+    function->is_queued = true;
+}
+
+void ptx_outline_spread(struct ptx_outline *outline)
+{
+    struct ptx_function *queue = NULL;
+    for (struct ptx_function *function = outline->functions; function; function = function->hh.next)
+        enqueue(&queue, function);
+    while (queue) {
+        struct ptx_function *used = queue;
+        queue = used->next_queued;
+        used->is_queued = false;
+        for (size_t i = 0; i < used->user_count; i++) {
+            if (pass_on(used, used->users[i]))
+                enqueue(&queue, used->users[i]);
+        }
+    }
 }
 
 enum read_result ptx_outline_init(struct cursor text, struct ptx_outline *ret)
@@ -300,27 +281,26 @@ enum read_result ptx_outline_init(struct cursor text, struct ptx_outline *ret)
         return READ_DAMAGED;
     struct outline_reader r = {.outline = ret, .c = text, .line = 1};
     read_top_level(&r);
-    bool damaged = r.c.failed;
     ret->line_count = line_at(&r, text.size);
-    struct outline_name *name = r.names;
-    HASH_CLEAR(hh, r.names);
-    while (name) {
-        struct outline_name *following = name->hh.next;
-        resolve(ret, name);
-        free(name);
-        name = following;
+    for (struct ptx_function *function = ret->functions; function; function = function->hh.next) {
+        if (!function->has_body)
+            resolve(ret, function);
     }
-    if (r.out_of_memory || !ptx_outline_spread(ret, pass_effects, ret->functions))
+    ptx_outline_spread(ret);
+    if (r.out_of_memory)
         return READ_FAILED;
-    return damaged ? READ_DAMAGED : READ_OK;
+    return r.c.failed ? READ_DAMAGED : READ_OK;
 }
 
 void ptx_outline_deinit(struct ptx_outline *outline)
 {
-    for (size_t i = 0; i < outline->function_count; i++)
-        free(outline->functions[i].users);
-    free(outline->functions);
-    *outline = (struct ptx_outline){0};
+    struct ptx_function *function = outline->functions;
+    HASH_CLEAR(hh, outline->functions);
+    for (struct ptx_function *following; function; function = following) {
+        following = function->hh.next;
+        free(function->users);
+        free(function);
+    }
 }
 
 struct ptx_token ptx_instruction_at(const struct ptx_outline *outline,
@@ -340,4 +320,52 @@ struct ptx_token ptx_instruction_at(const struct ptx_outline *outline,
             first = token;
     }
     return first;
+}
+
+/*
+ * Copies `text` up to `start`, and writes `replacement` in place of what follows up to `end`. The
+ * line breaks stay, so that compiler errors map to the original.
+ */
+static void replace(struct text *out, struct cursor *text, size_t start, size_t end,
+                    const char *replacement)
+{
+    struct cursor kept = cursor_slice(*text, text->pos, start - text->pos);
+    out->failed |= kept.failed;
+    text_add_bytes(out, (const char *)kept.bytes, kept.size);
+    text_add(out, replacement);
+    for (struct cursor old = cursor_slice(*text, start, end - start); cursor_find(&old, "\n");)
+        text_add(out, "\n");
+    cursor_seek(text, end);
+}
+
+static void replace_token(struct text *out, struct cursor *text, struct ptx_token token,
+                          const char *replacement)
+{
+    size_t start = (size_t)((const uint8_t *)token.text - text->bytes);
+    replace(out, text, start, start + token.length, replacement);
+}
+
+bool ptx_edit(const struct ptx_outline *outline, const struct image *image, const char *appendix,
+              struct blob *ret)
+{
+    struct text out = {0};
+    struct cursor text = outline->text;
+    char target[32];
+    snprintf(target, sizeof target, "sm_%u%.1s", image->arch.number, &image->arch.suffix);
+    replace_token(&out, &text, outline->header.isa_token, version_label(image->isa).text);
+    replace_token(&out, &text, outline->header.target_token, target);
+    const struct ptx_function *function;
+    DL_FOREACH(outline->definitions, function) {
+        /* A kernel also loses its directives, since older targets refuse those for clusters. */
+        if (function->cut && !function->is_kernel)
+            replace(&out, &text, function->body_start, function->end, "{ trap; }");
+        else if (function->cut == CUT_PARAMETERS)
+            replace(&out, &text, function->name_end, function->end, "() { trap; }");
+        else if (function->cut)
+            replace(&out, &text, function->parameters_end, function->end, " { trap; }");
+    }
+    replace(&out, &text, text.size, text.size, "\n");
+    text_add(&out, appendix);
+    *ret = (struct blob){cursor_over(out.bytes, out.length), out.bytes};
+    return !out.failed;
 }

@@ -158,8 +158,7 @@ void jit_explain_failure(struct text *note, const struct rescue *rescue, const s
         describe_failed_rescue(note, result, d->kernel);
     } else if (jit_is_enabled() && d->unit && d->device) {
         /* No rescue was tried, but the planner may know why none would have worked. */
-        struct rescue_result planned =
-            rescue_result_of_plan(rescue_plan(d->unit, d->device), d->device);
+        struct rescue_result planned = {.plan = rescue_plan(d->unit, d->device)};
         if (planned.plan.refusal)
             describe_failed_rescue(note, &planned, NULL);
     }

@@ -1,6 +1,6 @@
 /* PTX as tokens and as an outline, its editor, and the reader of compiler messages. */
 #include "policy/rescue/compile.h"
-#include "policy/rescue/ptx_edit.h"
+#include "policy/rescue/ptx_outline.h"
 #include "tests/fuzz/fuzz.h"
 
 /* ptx_is_whole skips most of the text, and has to agree with a count over every token. */
@@ -17,8 +17,7 @@ static void check_brackets(struct cursor text)
 
 static void check_outline(const struct ptx_outline *outline)
 {
-    for (size_t i = 0; i < outline->function_count; i++) {
-        const struct ptx_function *f = &outline->functions[i];
+    for (const struct ptx_function *f = outline->functions; f; f = f->hh.next) {
         touch(f->name.text, f->name.length);
         touch(f->warp_sync.text, f->warp_sync.length);
         if (!f->has_body)
@@ -33,25 +32,24 @@ static void check_outline(const struct ptx_outline *outline)
 }
 
 /* The edited text has the new header, and every function and line where it was. */
-static void check_edit(const struct ptx_outline *outline)
+static void check_edit(struct ptx_outline *outline)
 {
-    enum cut *cuts = calloc(outline->function_count + 1, sizeof *cuts);
-    for (size_t i = 0; i < outline->function_count; i++)
-        cuts[i] = (outline->text.size + i) % (CUT_PARAMETERS + 1);
+    size_t i = 0;
+    for (struct ptx_function *f = outline->functions; f; f = f->hh.next)
+        f->cut = (outline->text.size + i++) % (CUT_PARAMETERS + 1);
     struct blob text;
     struct ptx_outline edited;
-    assert(ptx_edit(outline, &(struct ptx_edit){VERSION(6, 4), {52, 0}, cuts, NULL}, &text));
+    assert(ptx_edit(outline, &(struct image){.isa = VERSION(6, 4), .arch = {52, 0}}, "", &text));
     assert(ptx_outline_init(text.data, &edited) == READ_OK);
     assert(edited.header.isa == VERSION(6, 4) && edited.header.target.number == 52);
     assert(edited.line_count == outline->line_count + 1);
-    assert(edited.function_count == outline->function_count);
-    for (size_t i = 0; i < outline->function_count; i++) {
-        const struct ptx_function *before = &outline->functions[i], *after = &edited.functions[i];
+    assert(HASH_COUNT(edited.functions) == HASH_COUNT(outline->functions));
+    const struct ptx_function *before = outline->functions, *after = edited.functions;
+    for (; before; before = before->hh.next, after = after->hh.next) {
         assert(after->has_body == before->has_body && after->first_line == before->first_line);
     }
     ptx_outline_deinit(&edited);
     blob_deinit(&text);
-    free(cuts);
 }
 
 static char *answer(void *context, struct cursor ptx, struct arch target)

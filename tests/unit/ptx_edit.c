@@ -1,18 +1,35 @@
 /* The editing of PTX. Each expected text ends in the newline that comes before an appendix. */
-#include "policy/rescue/ptx_edit.h"
+#include "policy/rescue/ptx_outline.h"
 #include "tests/unit/guarded.h"
 #include "tests/unit/tables.h"
 
 #define HEADER ".version 8.8\n.target sm_80\n"
 
-static void check_edit(const char *name, const char *ptx, struct ptx_edit edit,
-                       const char *expected)
+#define MOST_FUNCTIONS 3
+
+struct edit {
+    unsigned isa;
+    struct arch target;
+    const enum cut *cuts; /* MOST_FUNCTIONS of them, unless the text has no function */
+    const char *appendix;
+};
+
+static bool apply(struct ptx_outline *outline, struct edit edit, struct blob *ret)
+{
+    struct ptx_function *function = outline->functions;
+    for (size_t i = 0; function && i < MOST_FUNCTIONS; i++, function = function->hh.next)
+        function->cut = edit.cuts[i];
+    struct image header = {.isa = edit.isa, .arch = edit.target};
+    return ptx_edit(outline, &header, edit.appendix ?: "", ret);
+}
+
+static void check_edit(const char *name, const char *ptx, struct edit edit, const char *expected)
 {
     struct source source = guarded_copy(ptx, strlen(ptx));
     struct ptx_outline outline;
     struct blob output;
     ck_assert_msg(ptx_outline_init(cursor_over(source.bytes, source.size), &outline) == READ_OK &&
-                      ptx_edit(&outline, &edit, &output),
+                      apply(&outline, edit, &output),
                   "%s: the edit failed", name);
     ck_assert_msg(output.data.size == strlen(expected) &&
                       strcmp((const char *)output.data.bytes, expected) == 0,
@@ -23,7 +40,7 @@ static void check_edit(const char *name, const char *ptx, struct ptx_edit edit,
 
 static const struct header_row {
     const char *name, *ptx;
-    struct ptx_edit edit;
+    struct edit edit;
     const char *expected;
 } headers[] = {
     // clang-format off
@@ -57,7 +74,7 @@ END_TEST
 /* `cuts` has an item for each function, in the order of their first mention. */
 static const struct cut_row {
     const char *name, *ptx;
-    enum cut cuts[3];
+    enum cut cuts[MOST_FUNCTIONS];
     const char *expected;
 } cuts[] = {
     // clang-format off
@@ -93,7 +110,7 @@ static const struct cut_row {
 
 START_TEST(test_a_cut_function_traps)
 {
-    struct ptx_edit edit = {VERSION(8, 8), {80, 0}, cuts[_i].cuts, NULL};
+    struct edit edit = {VERSION(8, 8), {80, 0}, cuts[_i].cuts, NULL};
     check_edit(cuts[_i].name, cuts[_i].ptx, edit, cuts[_i].expected);
 }
 END_TEST
@@ -104,15 +121,16 @@ START_TEST(test_the_functions_of_real_ptx_stay_on_their_lines)
     struct source source = fixture_bytes("symbols.ptx");
     struct ptx_outline before, after;
     ck_assert_int_eq(ptx_outline_init(cursor_over(source.bytes, source.size), &before), READ_OK);
-    ck_assert_uint_eq(before.function_count, 3);
+    ck_assert_uint_eq(HASH_COUNT(before.functions), 3);
     const enum cut all[] = {CUT_BODY, CUT_PARAMETERS, CUT_BODY};
     struct blob output;
-    ck_assert(ptx_edit(&before, &(struct ptx_edit){VERSION(7, 0), {50, 0}, all, NULL}, &output));
+    ck_assert(apply(&before, (struct edit){VERSION(7, 0), {50, 0}, all, NULL}, &output));
     ck_assert_int_eq(ptx_outline_init(output.data, &after), READ_OK);
     ck_assert_uint_lt(after.text.size, before.text.size);
-    ck_assert_uint_eq(after.function_count, before.function_count);
-    for (size_t i = 0; i < before.function_count; i++)
-        ck_assert_uint_eq(after.functions[i].first_line, before.functions[i].first_line);
+    ck_assert_uint_eq(HASH_COUNT(after.functions), HASH_COUNT(before.functions));
+    for (struct ptx_function *a = after.functions, *b = before.functions; b;
+         a = a->hh.next, b = b->hh.next)
+        ck_assert_uint_eq(a->first_line, b->first_line);
     ck_assert_uint_eq(after.line_count, before.line_count + 1);
     ptx_outline_deinit(&after);
     ptx_outline_deinit(&before);

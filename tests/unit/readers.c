@@ -229,7 +229,8 @@ START_TEST(test_no_truncation_of_ptx_leads_outside)
         struct source copy = guarded_copy(text, size);
         struct ptx_outline outline;
         whole += ptx_outline_init(cursor_over(copy.bytes, size), &outline) == READ_OK &&
-                 outline.function_count == 2 && outline.functions[1].has_body;
+                 HASH_COUNT(outline.functions) == 2 &&
+                 ((struct ptx_function *)outline.functions->hh.next)->has_body;
         ptx_outline_deinit(&outline);
     }
     ck_assert_uint_gt(whole, 0);

@@ -286,9 +286,9 @@ static void check_code(const struct row *row, const struct rescue_result *result
     free(messages);
 
     size_t saved = 0;
-    for (size_t i = 0; i < code.function_count; i++) {
-        const struct ptx_function *function = &code.functions[i];
-        if (!function->is_kernel || !function->has_body)
+    const struct ptx_function *function;
+    DL_FOREACH(code.definitions, function) {
+        if (!function->is_kernel)
             continue;
         char *symbol = strndup(function->name.text, function->name.length);
         const struct kernel_result *kernel = rescue_result_kernel(result, symbol);

@@ -19,8 +19,8 @@ static bool is_lost_on_any_gpu(const void *kernel)
     STATE_LOCKED;
     const struct device_symbol *symbol = registry_symbol(kernel);
     const struct rescue *rescue = symbol ? symbol->module->jit.rescue : NULL;
-    for (size_t i = 0; rescue && i < rescue->results.count; i++) {
-        if (loss_of(&rescue->results.each[i], symbol->name))
+    for (size_t i = 0; rescue && i < rescue->result_count; i++) {
+        if (loss_of(&rescue->results[i], symbol->name))
             return true;
     }
     return false;

@@ -19,8 +19,8 @@ const struct module *static_rescue_module(const struct object *caller, const cha
         if (!rescue || !object_holds(caller, module->handle) || !rescue->wrapper.container ||
             ((const struct fatbin_wrapper *)module->handle)->container != rescue->wrapper.container)
             continue;
-        for (size_t i = 0; i < rescue->results.count; i++) {
-            const struct rescue_result *result = &rescue->results.each[i];
+        for (size_t i = 0; i < rescue->result_count; i++) {
+            const struct rescue_result *result = &rescue->results[i];
             if (name ? rescue_result_kernel(result, name) != NULL
                      : result->plan.method == RESCUE_RETARGET)
                 return module;
@@ -82,7 +82,7 @@ static bool rescue_in_place(struct fatbin_wrapper *wrapper, const struct gpus *g
         }
     } else {
         if (rescue && !note->length && unit_has_kernels(&capture.unit) != ANSWER_NO)
-            describe_failed_rescue(note, rescue->results.each, NULL);
+            describe_failed_rescue(note, rescue->results, NULL);
         capture_deinit(&capture);
     }
     rescue_release(rescue);

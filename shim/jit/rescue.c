@@ -69,20 +69,16 @@ struct rescue *rescue_create(const struct rescue_request *request)
         if (!plan.method && !plan.refusal)
             continue;
         if (!rescue)
-            rescue = calloc(1, sizeof *rescue + request->device_count * sizeof *rescue->storage);
+            rescue = calloc(1, sizeof *rescue + request->device_count * sizeof *rescue->results);
         if (!rescue)
             return NULL;
-        rescue->results.each = rescue->storage;
-        carry_out(request, device, plan, &rescue->storage[rescue->results.count++]);
+        carry_out(request, device, plan, &rescue->results[rescue->result_count++]);
     }
     if (!rescue)
         return NULL;
-    struct text built =
-        rescue_container(&rescue->results, unit, request->devices, request->device_count);
-    rescue->wrapper = (struct fatbin_wrapper){FATBIN_WRAPPER_MAGIC, 1, built.bytes, NULL};
-    rescue->size = built.length;
-    for (size_t i = 0; i < rescue->results.count; i++) {
-        const struct rescue_result *result = &rescue->results.each[i];
+    rescue_pack(rescue, unit, request->devices, request->device_count);
+    for (size_t i = 0; i < rescue->result_count; i++) {
+        const struct rescue_result *result = &rescue->results[i];
         if (result->plan.method == RESCUE_RETARGET || result->saved_count < result->kernel_count)
             __atomic_store_n(&guarding, true, __ATOMIC_RELEASE);
     }
@@ -100,16 +96,10 @@ void rescue_release(struct rescue *rescue)
 {
     if (!rescue || __atomic_sub_fetch(&rescue->references, 1, __ATOMIC_ACQ_REL))
         return;
-    for (size_t i = 0; i < rescue->results.count; i++)
-        rescue_result_deinit(&rescue->results.each[i]);
+    for (size_t i = 0; i < rescue->result_count; i++)
+        rescue_result_deinit(&rescue->results[i]);
     free((void *)rescue->wrapper.container);
     free(rescue);
-}
-
-const struct rescue_result *rescue_for_device(const struct rescue *rescue,
-                                              const struct device *device)
-{
-    return rescue ? rescue_result_for(&rescue->results, device) : NULL;
 }
 
 /* A module keeps its first rescue, because another thread may be reading it. */
@@ -135,8 +125,8 @@ void rescue_attach(const void *handle_or_image, struct rescue *rescue)
 void rescue_announce(const struct rescue *rescue, const struct capture *capture)
 {
     bool in_memory = capture->origin == CAPTURE_MEMORY;
-    for (size_t i = 0; rescue && i < rescue->results.count; i++) {
-        const struct rescue_result *result = &rescue->results.each[i];
+    for (size_t i = 0; rescue && i < rescue->result_count; i++) {
+        const struct rescue_result *result = &rescue->results[i];
         if (!result->plan.method)
             continue;
         AUTO(text) text = {0}, line = {0};

@@ -1,24 +1,13 @@
-/* A rescue is the image to load in place of one unit, or the reasons why there is none. */
+/* The three routes by which a rescue reaches the driver share these functions. */
 #pragma once
 
-#include "policy/rescue/compile.h"
 #include "policy/rescue/container.h"
-#include "probe/code/fatbin.h"
 #include "shim/jit/jit.h"
 #include "shim/loader/objects.h"
 #include "shim/track/cuda.h"
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <stdbool.h>
-
-struct rescue {
-    unsigned references;
-    struct fatbin_wrapper wrapper; /* Its container is NULL if the rescue was refused. */
-    size_t size;                   /* of the container */
-    struct rescue_results results;
-    struct rescue_result storage[];
-};
 
 struct rescue_request {
     struct capture *capture;
@@ -33,11 +22,9 @@ struct rescue_request {
 /* Returns NULL if the unit needs no rescue. It may compile, so no lock may be held. */
 struct rescue *rescue_create(const struct rescue_request *request);
 
-/* These all accept a NULL `rescue`. */
+/* These two accept a NULL `rescue`. */
 struct rescue *rescue_retain(struct rescue *rescue);
 void rescue_release(struct rescue *rescue);
-const struct rescue_result *rescue_for_device(const struct rescue *rescue,
-                                              const struct device *device);
 
 /* Gives the rescue to the module with this handle, and to every one registered from this image. */
 void rescue_attach(const void *handle_or_image, struct rescue *rescue);

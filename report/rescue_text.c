@@ -27,11 +27,10 @@ static void describe_rescue(struct text *out, const struct rescue_result *result
                     version_label(result->to.isa).text);
 }
 
-void describe_loss(struct text *out, const struct loss_reason *reason)
+static void describe_loss(struct text *out, const struct loss_reason *reason)
 {
     switch (reason->kind) {
-    case LOSS_NONE:
-        break;
+    case LOSS_NONE: /* A unit that took the compiler too many passes has no single reason. */
     case LOSS_REJECTED:
         text_printf_safe(out, "the compiler rejects %s%s%s",
                          *reason->instruction ? reason->instruction : "the PTX",
@@ -44,14 +43,12 @@ void describe_loss(struct text *out, const struct loss_reason *reason)
         text_printf_safe(
             out,
             "it uses %s and was compiled for a GPU whose threads are scheduled independently; "
-            "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
-            reason->instruction, allowance_name(ALLOW_WARP_SYNC));
+            "KIMG_JIT_ALLOW=warp-sync runs it, at the risk of wrong results or a hang",
+            reason->instruction);
         break;
     case LOSS_EMPTY:
-        text_printf(out,
-                    "its PTX does nothing, and may have been compiled out for another GPU; "
-                    "KIMG_JIT_ALLOW=%s launches it, at the risk of silently skipped work",
-                    allowance_name(ALLOW_EMPTY));
+        text_add(out, "its PTX does nothing, and may have been compiled out for another GPU; "
+                      "KIMG_JIT_ALLOW=empty launches it, at the risk of silently skipped work");
         break;
     case LOSS_PRINT_ONLY:
         text_add(out, "its PTX only calls printf, as a stub for an unsupported GPU does");
@@ -59,7 +56,8 @@ void describe_loss(struct text *out, const struct loss_reason *reason)
     }
 }
 
-void describe_refusal(struct text *out, const struct rescue_result *result, const char *symbol)
+void describe_refusal_or_loss(struct text *out, enum refusal refusal,
+                              const struct loss_reason *reason)
 {
     static const char *const reasons[REFUSAL_COUNT] = {
         [REFUSAL_NO_PTX] = "the code carries no usable PTX",
@@ -74,7 +72,8 @@ void describe_refusal(struct text *out, const struct rescue_result *result, cons
         [REFUSAL_LINK_INPUT] = "the output of a link would not keep the original ptxVersion, by "
                                "which CUB and Thrust choose launch shapes",
         [REFUSAL_NATIVE_BESIDE] = "other code in this file runs natively, and CUB and Thrust need "
-                                  "one architecture per file",
+                                  "one architecture per file; KIMG_JIT_ALLOW=replace also replaces "
+                                  "what would have worked, at the risk of losing kernels that do",
         [REFUSAL_MIXED_FILE] = "this file's units have no PTX in common, and CUB and Thrust need "
                                "one architecture per file",
         [REFUSAL_MIXED_GPUS] = "another visible GPU would take the rescued code in place of its "
@@ -83,29 +82,22 @@ void describe_refusal(struct text *out, const struct rescue_result *result, cons
                                      "launch, and one would be lost: ",
         [REFUSAL_UNREADABLE] = "the code could not be read",
     };
-    enum refusal refusal = result->plan.refusal;
-    const struct kernel_result *kernel = rescue_result_kernel(result, symbol);
-    text_add(out, reasons[refusal] ? reasons[refusal] : "");
-    if (refusal == REFUSAL_NATIVE_BESIDE)
-        text_printf(out,
-                    "; KIMG_JIT_ALLOW=%s also replaces what would have worked, at the risk of "
-                    "losing kernels that do",
-                    allowance_name(ALLOW_REPLACE));
-    else if (refusal == REFUSAL_COMPILER || refusal == REFUSAL_UNNAMED_LAUNCHES)
-        describe_loss(out, result->reason.kind ? &result->reason
-                                               : &(struct loss_reason){.kind = LOSS_REJECTED});
-    else if (refusal == REFUSAL_NOTHING_SAVED)
-        describe_loss(out, &(kernel ? kernel : result->kernels)->reason);
+    text_add(out, reasons[refusal] ?: "");
+    if (!reasons[refusal] || refusal == REFUSAL_UNNAMED_LAUNCHES)
+        describe_loss(out, reason);
 }
 
 void describe_failed_rescue(struct text *out, const struct rescue_result *result,
                             const char *symbol)
 {
+    const struct loss_reason *reason = &result->reason;
+    if (result->plan.refusal == REFUSAL_NOTHING_SAVED)
+        reason = &(rescue_result_kernel(result, symbol) ?: result->kernels)->reason;
     text_add(out, result->plan.method ? "the driver also refused the " : "not possible: ");
     if (result->plan.method)
         describe_rescue(out, result);
     else
-        describe_refusal(out, result, symbol);
+        describe_refusal_or_loss(out, result->plan.refusal, reason);
 }
 
 void describe_stopped_launch(struct text *out, const char *call, const struct loss_reason *reason)

@@ -4,11 +4,12 @@
 #include "base/text.h"
 #include "policy/rescue/compile.h"
 
-/* Says why a kernel must not be launched, which allowance would permit it, and at what risk. */
-void describe_loss(struct text *out, const struct loss_reason *reason);
-
-/* Says why a unit was not rescued. If each kernel has its own reason, it gives that of `symbol`. */
-void describe_refusal(struct text *out, const struct rescue_result *result, const char *symbol);
+/*
+ * Says why a unit was refused or, with no refusal, why a kernel must not be launched. It names any
+ * allowance that would lift this, and the risk.
+ */
+void describe_refusal_or_loss(struct text *out, enum refusal refusal,
+                              const struct loss_reason *reason);
 
 /* Adds the `rescue_note` of a diagnosis, for a unit that failed although a rescue was planned. */
 void describe_failed_rescue(struct text *out, const struct rescue_result *result,

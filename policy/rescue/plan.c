@@ -166,6 +166,7 @@ struct count_scan {
 static bool count_unit(void *context, struct unit *unit, const struct host_section *section)
 {
     const struct count_scan *scan = context;
+    scan->counts->has_link_inputs |= section->place == PLACE_RELOCATABLE;
     if (section->place == PLACE_FATBIN)
         arch_counts_add(scan->counts, unit, scan->device);
     return true;

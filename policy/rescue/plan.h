@@ -85,6 +85,7 @@ struct arch_counts {
     unsigned native[VIRTUAL_ARCH_LIMIT];    /* those with kernels that run as they are */
     unsigned coverage[VIRTUAL_ARCH_LIMIT];  /* the native ones that have or could have this one */
     unsigned native_total;
+    bool has_link_inputs; /* Relocatable units lie beside these. */
 };
 
 void arch_counts_add(struct arch_counts *counts, struct unit *unit, const struct device *device);

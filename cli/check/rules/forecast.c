@@ -10,7 +10,8 @@ struct forecast_scan {
     struct forecast *forecast;
     struct arch_counts counts;
     enum host_fit host;
-    bool host_is_known, has_link_inputs;
+    bool host_is_known;
+    struct loss_count fate; /* of the kernels that are being counted; no reason means saved */
 };
 
 static bool same_reason(const struct loss_count *a, const struct loss_count *b)
@@ -20,59 +21,47 @@ static bool same_reason(const struct loss_count *a, const struct loss_count *b)
             strcmp(a->reason.instruction, b->reason.instruction) == 0);
 }
 
-static void add_loss(struct forecast *forecast, struct loss_count loss)
+static void add_loss(struct forecast *forecast, const struct loss_count *loss)
 {
     size_t i = 0;
-    while (i < forecast->loss_count && !same_reason(&forecast->losses[i], &loss))
+    while (i < forecast->loss_count && !same_reason(&forecast->losses[i], loss))
         i++;
-    if (i < forecast->loss_count) {
-        forecast->losses[i].kernels += loss.kernels;
-    } else if (loss.kernels) {
-        APPEND_OR_EXIT(forecast->losses, forecast->loss_count, loss);
-    }
-    forecast->kernels += loss.kernels;
-}
-
-/* CUB puts an EmptyKernel into every unit, only to ask for its attributes. */
-static bool is_ever_launched(const char *symbol, size_t length)
-{
-    return !memmem(symbol, length, "11EmptyKernel", strlen("11EmptyKernel"));
+    if (i == forecast->loss_count)
+        APPEND_OR_EXIT(forecast->losses, forecast->loss_count, *loss);
+    forecast->losses[i].kernels++;
 }
 
 static bool count_kernel(void *context, const char *symbol, size_t length)
 {
-    *(size_t *)context += is_ever_launched(symbol, length);
+    const struct forecast_scan *scan = context;
+    struct forecast *forecast = scan->forecast;
+    /* CUB puts an EmptyKernel into every unit, only to ask for its attributes. */
+    if (memmem(symbol, length, "11EmptyKernel", strlen("11EmptyKernel")))
+        return true;
+    enum loss_kind loss = scan->fate.reason.kind;
+    bool saved = !scan->fate.refusal && !loss;
+    forecast->kernels++;
+    forecast->saved += saved;
+    forecast->saved_if_allowed += saved || loss == LOSS_WARP_SYNC || loss == LOSS_EMPTY;
+    if (!saved)
+        add_loss(forecast, &scan->fate);
     return true;
 }
 
-static void add_result(struct forecast *forecast, const struct unit *unit,
+static void add_result(struct forecast_scan *scan, const struct unit *unit,
                        const struct rescue_result *result)
 {
     enum refusal refusal = result->plan.refusal;
-    bool each = result->kernel_count && (!refusal || refusal == REFUSAL_NOTHING_SAVED);
-    size_t saved = 0;
-    if (!each) {
-        size_t kernels = 0;
-        unit_each_kernel(unit, count_kernel, &kernels);
-        if (refusal)
-            add_loss(forecast, (struct loss_count){refusal, result->reason, kernels});
-        else
-            saved = kernels;
+    if (!result->kernel_count || (refusal && refusal != REFUSAL_NOTHING_SAVED)) {
+        scan->fate = (struct loss_count){refusal, .reason = result->reason};
+        unit_each_kernel(unit, count_kernel, scan);
+        return;
     }
-    for (size_t i = 0; each && i < result->kernel_count; i++) {
-        const struct kernel_result *kernel = &result->kernels[i];
-        enum loss_kind loss = kernel->reason.kind;
-        if (!is_ever_launched(kernel->symbol, strlen(kernel->symbol)))
-            continue;
-        saved += !loss;
-        forecast->saved_if_allowed += loss == LOSS_WARP_SYNC || loss == LOSS_EMPTY;
-        if (loss)
-            add_loss(forecast, (struct loss_count){REFUSAL_NONE, kernel->reason, 1});
+    scan->forecast->checked &= result->checked;
+    EACH_ITEM(const struct kernel_result, kernel, result->kernels, result->kernel_count) {
+        scan->fate = (struct loss_count){.reason = kernel->reason};
+        count_kernel(scan, kernel->symbol, strlen(kernel->symbol));
     }
-    forecast->checked &= !each || result->checked;
-    forecast->kernels += saved;
-    forecast->saved += saved;
-    forecast->saved_if_allowed += saved;
 }
 
 static void drop_cubins(struct unit *unit)
@@ -127,7 +116,7 @@ static bool forecast_unit(void *context, struct unit *unit, const struct host_se
     if (!plan.method && !plan.refusal)
         return true;
     /* The output of a device link has no PTX of its own; its inputs do. */
-    if (scan->has_link_inputs && plan.refusal == REFUSAL_NO_PTX)
+    if (scan->counts.has_link_inputs && plan.refusal == REFUSAL_NO_PTX)
         plan.refusal = REFUSAL_RELOCATABLE;
     const struct release *release = release_of_cuda(forecaster->ptxas_version);
     if (release && release->isa < plan.isa)
@@ -135,16 +124,7 @@ static bool forecast_unit(void *context, struct unit *unit, const struct host_se
     AUTO(rescue_result) result;
     rescue_compile(unit, forecaster->device, plan, forecaster->allowances, &forecaster->compiler,
                    &result);
-    add_result(scan->forecast, unit, &result);
-    return true;
-}
-
-static bool count_unit(void *context, struct unit *unit, const struct host_section *section)
-{
-    struct forecast_scan *scan = context;
-    scan->has_link_inputs |= section->place == PLACE_RELOCATABLE;
-    if (section->place == PLACE_FATBIN && !scan->forecaster->ptx_only)
-        arch_counts_add(&scan->counts, unit, scan->forecaster->device);
+    add_result(scan, unit, &result);
     return true;
 }
 
@@ -161,7 +141,7 @@ void forecast_init(const struct source *file, const struct forecaster *forecaste
 {
     *ret = (struct forecast){.checked = true, .ptxas_version = forecaster->ptxas_version};
     struct forecast_scan scan = {.file = file, .forecaster = forecaster, .forecast = ret};
-    scan_file(file, SCAN_SECTIONS, count_unit, &scan, NULL);
+    arch_counts_of_file(file, forecaster->device, &scan.counts);
     scan_file(file, SCAN_SECTIONS | SCAN_DATA, forecast_unit, &scan, NULL);
     SORT(ret->losses, ret->loss_count, commonest_first);
 }

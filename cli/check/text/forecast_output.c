@@ -7,15 +7,6 @@
 
 #define LOSSES_SHOWN 5
 
-static void add_reason(struct text *out, const struct loss_count *loss)
-{
-    struct rescue_result refused = {.plan.refusal = loss->refusal, .reason = loss->reason};
-    if (loss->refusal)
-        describe_refusal(out, &refused, NULL);
-    else
-        describe_loss(out, &loss->reason);
-}
-
 /* The share is rounded down, so that 100% means all. */
 static void add_share(struct text *out, size_t part, size_t whole)
 {
@@ -38,8 +29,9 @@ static void add_forecast(struct text *out, const struct check_row *row)
     }
     text_add(out, "\n");
     for (size_t i = 0; i < forecast->loss_count && i < LOSSES_SHOWN; i++) {
-        text_printf(out, "  %6zu  ", forecast->losses[i].kernels);
-        add_reason(out, &forecast->losses[i]);
+        const struct loss_count *loss = &forecast->losses[i];
+        text_printf(out, "  %6zu  ", loss->kernels);
+        describe_refusal_or_loss(out, loss->refusal, &loss->reason);
         text_add(out, "\n");
     }
     if (!forecast->checked) {
@@ -71,10 +63,10 @@ void json_put_forecast(struct text *out, const struct forecast *forecast)
     json_put_number(out, "saved_if_allowed", (long long)forecast->saved_if_allowed);
     json_put_bool(out, "checked", forecast->checked);
     json_open(out, "obstacles", '[');
-    for (size_t i = 0; i < forecast->loss_count; i++) {
+    EACH_ITEM(const struct loss_count, loss, forecast->losses, forecast->loss_count) {
         json_open(out, NULL, '{');
-        json_put_number(out, "kernels", (long long)forecast->losses[i].kernels);
-        add_reason(&reason, &forecast->losses[i]);
+        json_put_number(out, "kernels", (long long)loss->kernels);
+        describe_refusal_or_loss(&reason, loss->refusal, &loss->reason);
         json_put_text(out, "reason", &reason);
         json_close(out, '}');
     }

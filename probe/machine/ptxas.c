@@ -6,7 +6,6 @@
 #include "probe/code/cubin.h"
 #include "probe/machine/settings.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -16,48 +15,38 @@ enum {
     CHILD_OUTPUT = 4,
 };
 
-static bool read_back(int fd, struct blob *ret)
+static bool read_back(struct source *file, struct blob *ret)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return false;
-    struct source source = source_of_fd(fd, (uint64_t)status.st_size);
-    return source_load(&source, 0, source.size, ret) == READ_OK;
+    off_t size = lseek(file->fd, 0, SEEK_END);
+    file->size = (uint64_t)size;
+    return size >= 0 && source_load(file, 0, file->size, ret) == READ_OK;
 }
 
-/* Returns true if the child ran. Its exit status is ignored, since the host program may take it. */
-static bool spawn_and_wait(char *const arguments[], int log, int input, int output)
+/* Returns the child's messages. Its exit status is ignored, since the host program may take it. */
+static char *run(char *const arguments[], struct cursor input_bytes, struct blob *output_ret)
 {
+    OPENED_FILE(log);
+    OPENED_FILE(input);
+    OPENED_FILE(output);
+    log.fd = memory_file(cursor_over(NULL, 0));
+    input.fd = memory_file(input_bytes);
+    output.fd = memory_file(cursor_over(NULL, 0));
     struct spawn_request request = {
         .arguments = arguments,
         .environment = (char *[]){NULL},
-        .fds = {[STDOUT_FILENO] = log,
-                [STDERR_FILENO] = log,
-                [CHILD_INPUT] = input,
-                [CHILD_OUTPUT] = output},
+        .fds = {[STDOUT_FILENO] = log.fd,
+                [STDERR_FILENO] = log.fd,
+                [CHILD_INPUT] = input.fd,
+                [CHILD_OUTPUT] = output.fd},
     };
     pid_t child;
-    if (spawn_start(&request, &child) != 0)
-        return false;
+    if (log.fd < 0 || input.fd < 0 || output.fd < 0 || spawn_start(&request, &child) != 0)
+        return NULL;
     spawn_wait(child);
-    return true;
-}
-
-static char *run(char *const arguments[], struct cursor input, struct blob *output_ret)
-{
-    struct cursor nothing = cursor_over(NULL, 0);
-    int fds[] = {memory_file(nothing), memory_file(input), memory_file(nothing)};
-    AUTO(blob) log = {0};
-    char *messages = NULL;
-    if (fds[0] >= 0 && fds[1] >= 0 && fds[2] >= 0 &&
-        spawn_and_wait(arguments, fds[0], fds[1], fds[2]) && read_back(fds[0], &log) &&
-        (!output_ret || read_back(fds[2], output_ret)))
-        messages = strndup((const char *)log.data.bytes, log.data.size);
-    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++) {
-        if (fds[i] >= 0)
-            close(fds[i]);
-    }
-    return messages;
+    AUTO(blob) messages = {0};
+    if (!read_back(&log, &messages) || (output_ret && !read_back(&output, output_ret)))
+        return NULL;
+    return strndup((const char *)messages.data.bytes, messages.data.size);
 }
 
 char *ptxas_run(const struct ptxas *ptxas, struct cursor ptx, struct arch arch,

@@ -29,17 +29,17 @@ bool path_exists(const char *folder, const char *name)
     return path && access(path, F_OK) == 0;
 }
 
-static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
+char *file_read(const char *folder, const char *name, size_t *size_ret)
 {
+    AUTO_FREE char *path = string_printf("%s/%s", folder, name);
+    OPENED_FILE(file);
+    if (!path || !source_open(path, &file) || file.size > FILE_SIZE_LIMIT)
+        return NULL;
+    size_t capacity = file.size ? file.size : PROC_FILE_SIZE, size = 0;
     char *bytes = malloc(capacity + 1);
-    size_t size = 0;
-    while (bytes && size < capacity) {
-        ssize_t got = read(fd, bytes + size, capacity - size);
-        if (got == 0)
-            break;
-        if (got > 0) {
-            size += (size_t)got;
-        } else if (errno != EINTR) {
+    for (ssize_t got = 1; bytes && got && size < capacity; size += (size_t)got) {
+        got = TEMP_FAILURE_RETRY(read(file.fd, bytes + size, capacity - size));
+        if (got < 0) {
             free(bytes);
             return NULL;
         }
@@ -49,15 +49,6 @@ static char *read_up_to(int fd, size_t capacity, size_t *size_ret)
     if (size_ret)
         *size_ret = size;
     return bytes;
-}
-
-char *file_read(const char *folder, const char *name, size_t *size_ret)
-{
-    AUTO_FREE char *path = string_printf("%s/%s", folder, name);
-    OPENED_FILE(file);
-    if (!path || !source_open(path, &file) || file.size > FILE_SIZE_LIMIT)
-        return NULL;
-    return read_up_to(file.fd, file.size ? file.size : PROC_FILE_SIZE, size_ret);
 }
 
 bool folder_each(const char *folder, name_visitor *visit, void *context)

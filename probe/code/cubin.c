@@ -47,9 +47,8 @@ static unsigned virtual_arch_of_note(struct cursor note)
 static void read_tool_note(struct cursor note, struct image *ret)
 {
     ret->toolkit = toolkit_of_banner(note);
-    struct cursor c = note;
-    if (cursor_find(&c, "-arch sm_") && cursor_decimal(&c) == ret->arch.number &&
-        cursor_accept(&c, "f"))
+    if (cursor_find(&note, "-arch sm_") && cursor_decimal(&note) == ret->arch.number &&
+        cursor_accept(&note, "f"))
         ret->arch.suffix = 'f';
 }
 
@@ -123,15 +122,12 @@ static enum read_result visit_symbols(struct cursor symbols, struct cursor names
         return READ_DAMAGED;
     /* Symbols may share one long name, so limit the total length to avoid quadratic time. */
     uint64_t name_bytes_left = NAME_SHARING_LIMIT * (uint64_t)names.size;
-    while (cursor_left(&symbols) >= sizeof(Elf64_Sym)) {
-        uint32_t name_offset = cursor_u32(&symbols);
-        uint8_t info = cursor_u8(&symbols);
-        uint8_t other = cursor_u8(&symbols);
-        uint16_t section = cursor_u16(&symbols);
-        cursor_take(&symbols, 2 * sizeof(uint64_t)); /* value and size */
-        if (ELF64_ST_TYPE(info) != STT_FUNC || !(other & SYMBOL_IS_KERNEL) || section == SHN_UNDEF)
+    for (Elf64_Sym symbol; cursor_left(&symbols) >= sizeof symbol;) {
+        memcpy(&symbol, cursor_take(&symbols, sizeof symbol), sizeof symbol);
+        if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !(symbol.st_other & SYMBOL_IS_KERNEL) ||
+            symbol.st_shndx == SHN_UNDEF)
             continue;
-        const char *name = cursor_string_at(names, name_offset);
+        const char *name = cursor_string_at(names, symbol.st_name);
         size_t length = name ? strlen(name) : 0;
         if (!name || length > name_bytes_left)
             return READ_DAMAGED;

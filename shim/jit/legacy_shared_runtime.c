@@ -65,7 +65,7 @@ static bool is_busy(const struct legacy_unit *unit)
     return (unit->state == DECIDING || unit->state == COMPLETING) && unit->worker == getpid();
 }
 
-static struct legacy_unit *find_unit(void **handle)
+static struct legacy_unit *find_unit(const void *handle)
 {
     STATE_LOCKED;
     const struct module *module = registry_module(handle);
@@ -321,8 +321,7 @@ static void complete(struct legacy_unit *unit)
 static enum legacy_state claim(const void *handle, struct legacy_unit **ret)
 {
     STATE_LOCKED;
-    const struct module *module = registry_module(handle);
-    *ret = module ? module->jit.legacy : NULL;
+    *ret = find_unit(handle);
     enum legacy_state state = *ret ? (*ret)->state : SETTLED;
     if (state == WAITING)
         set_state(*ret, COMPLETING);

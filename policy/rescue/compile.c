@@ -38,7 +38,7 @@ static void lose(struct ptx_function *function, enum loss_kind kind, struct ptx_
 
 struct compiler_error {
     size_t line; /* 0 if it names none */
-    struct cursor message;
+    struct loss_reason reason;
 };
 
 /* Reads the next "ptxas FILE, line 12; error   : MESSAGE". The driver uses the same form. */
@@ -50,7 +50,7 @@ static bool next_error(struct cursor *log, struct compiler_error *ret)
         if (!ended)
             cursor_seek(log, log->size);
         struct cursor line = cursor_slice(*log, start, log->pos - start - ended);
-        ret->line = 0;
+        *ret = (struct compiler_error){.reason.kind = LOSS_REJECTED};
         if (cursor_find(&line, ", line ")) {
             while (cursor_left(&line) && line.bytes[line.pos] >= '0' && line.bytes[line.pos] <= '9')
                 ret->line = ret->line * 10 + (cursor_u8(&line) - '0');
@@ -61,16 +61,11 @@ static bool next_error(struct cursor *log, struct compiler_error *ret)
                    cursor_find(&line, "aborted due to errors")) {
             continue;
         }
-        ret->message = cursor_slice(line, line.pos, cursor_left(&line));
+        string_copy(ret->reason.message, sizeof ret->reason.message,
+                    (const char *)line.bytes + line.pos, cursor_left(&line));
         return true;
     }
     return false;
-}
-
-static void copy_message(struct loss_reason *reason, const struct compiler_error *error)
-{
-    string_copy(reason->message, sizeof reason->message, (const char *)error->message.bytes,
-                error->message.size);
 }
 
 /* Cuts the functions on the error's line. Returns false if that changes nothing. */
@@ -83,7 +78,7 @@ static bool cut_functions_at(struct ptx_outline *outline, const struct compiler_
             continue;
         if (!function->loss.kind) {
             lose(function, LOSS_REJECTED, ptx_instruction_at(outline, function, error->line));
-            copy_message(&function->loss, error);
+            memcpy(function->loss.message, error->reason.message, sizeof error->reason.message);
         } else if (function->checked_cut == CUT_BODY && function->is_kernel) {
             function->cut = CUT_PARAMETERS;
         }
@@ -102,14 +97,12 @@ static bool read_log(struct compilation *work, struct ptx_outline *outline, cons
     struct loss_reason unfixable = {0};
     bool progress = false, reached_end = false;
     for (struct compiler_error error; next_error(&log, &error);) {
-        if (error.line > outline->line_count) {
+        if (error.line > outline->line_count)
             reached_end = true;
-        } else if (cut_functions_at(outline, &error)) {
+        else if (cut_functions_at(outline, &error))
             progress = work->any_rejected = true;
-        } else if (!unfixable.kind && (error.line || !reached_end)) {
-            unfixable.kind = LOSS_REJECTED;
-            copy_message(&unfixable, &error);
-        }
+        else if (!unfixable.kind && (error.line || !reached_end))
+            unfixable = error.reason;
     }
     if (!progress && unfixable.kind) {
         work->result->reason = unfixable;

@@ -1,10 +1,10 @@
 #include "report/diagnosis_json.h"
 
+#include "base/array.h"
 #include "report/diagnosis_text.h"
 #include "report/image_text.h"
 #include "report/installation_text.h"
 #include "report/kernel_name.h"
-#include "report/remedy_text.h"
 
 void json_put_version(struct text *out, const char *key, unsigned version)
 {
@@ -70,13 +70,13 @@ void json_put_images(struct text *out, const struct unit *unit, const struct dev
 
 void json_put_remedies(struct text *out, const struct diagnosis *d)
 {
-    struct remedy remedies[REMEDY_LIMIT];
-    size_t count = remedies_choose(d, remedies);
+    AUTO(remedies) remedies;
+    remedies_init(d, &remedies);
     AUTO(text) value = {0};
     json_open(out, "remedies", '[');
-    for (size_t i = 0; i < count; i++) {
-        text_add(&value, remedies[i].guess ? "(a guess) " : "");
-        describe_remedy(&value, d, &remedies[i]);
+    EACH_ITEM(const struct remedy, remedy, remedies.items, remedies.count) {
+        text_printf(&value, "%s%s", remedy->guess ? "(a guess) " : "", text_string(&remedy->words));
+        value.failed |= remedy->words.failed;
         json_put_text(out, NULL, &value);
     }
     json_close(out, ']');

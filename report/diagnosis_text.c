@@ -4,7 +4,6 @@
 #include "report/image_text.h"
 #include "report/installation_text.h"
 #include "report/kernel_name.h"
-#include "report/remedy_text.h"
 
 enum {
     KERNELS_SHOWN = 3,
@@ -130,15 +129,16 @@ static void add_images(struct text *out, const struct unit *unit, const struct d
 
 static void add_remedies(struct text *out, const struct diagnosis *d, size_t limit)
 {
-    struct remedy remedies[REMEDY_LIMIT];
-    size_t count = remedies_choose(d, remedies);
-    for (size_t i = 0; i < count && i < limit; i++) {
-        if (remedies[i].guess)
+    AUTO(remedies) remedies;
+    remedies_init(d, &remedies);
+    for (size_t i = 0; i < remedies.count && i < limit; i++) {
+        const struct remedy *remedy = &remedies.items[i];
+        if (remedy->guess)
             begin_row(out, i ? "or try" : "try");
         else
             begin_row(out, i ? "or" : "fix");
-        describe_remedy(out, d, &remedies[i]);
-        text_add(out, "\n");
+        text_printf(out, "%s\n", text_string(&remedy->words));
+        out->failed |= remedy->words.failed;
     }
 }
 
@@ -233,9 +233,10 @@ void diagnosis_line(struct text *out, const struct diagnosis *d, struct text_sty
         text_add(out, "; file: ");
         add_file(out, d);
     }
-    struct remedy remedies[REMEDY_LIMIT];
-    if (remedies_choose(d, remedies)) {
-        text_add(out, remedies[0].guess ? "; try: " : "; fix: ");
-        describe_remedy(out, d, &remedies[0]);
-    }
+    AUTO(remedies) remedies;
+    remedies_init(d, &remedies);
+    const struct remedy *first = remedies.items;
+    if (remedies.count)
+        text_printf(out, "; %s: %s", first->guess ? "try" : "fix", text_string(&first->words));
+    out->failed |= first->words.failed;
 }

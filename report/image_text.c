@@ -37,30 +37,6 @@ static void add_too_new(struct text *out, const char *what, unsigned version,
                 version_label(device->driver).text);
 }
 
-static enum jit_source source_of(const struct device *device, enum cause cause)
-{
-    return cause == CAUSE_JIT_FORCED ? device->forced_by : device->disabled_by;
-}
-
-static const char *general_variable(enum cause cause)
-{
-    return cause == CAUSE_JIT_FORCED ? "CUDA_FORCE_JIT" : "CUDA_DISABLE_JIT";
-}
-
-const char *jit_variable(const struct device *device, enum cause cause)
-{
-    if (source_of(device, cause) == JIT_BY_GENERAL_VARIABLE)
-        return general_variable(cause);
-    return cause == CAUSE_JIT_FORCED ? "CUDA_FORCE_PTX_JIT" : "CUDA_DISABLE_PTX_JIT";
-}
-
-void describe_jit_unset(struct text *out, const struct device *device, enum cause cause)
-{
-    text_printf(out, "unset %s", jit_variable(device, cause));
-    if (source_of(device, cause) == JIT_BY_BOTH)
-        text_printf(out, " %s", general_variable(cause));
-}
-
 static void add_unjudged(struct text *out, const struct image *image)
 {
     if (image->kind == IMAGE_TILE)

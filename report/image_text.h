@@ -10,13 +10,6 @@
  */
 struct label target_label(const struct image *image);
 
-/* Returns the variable that brings about `cause`, which is CAUSE_JIT_DISABLED or CAUSE_JIT_FORCED.
- */
-const char *jit_variable(const struct device *device, enum cause cause);
-
-/* Adds the command that removes such a cause. It names both variables if both are set. */
-void describe_jit_unset(struct text *out, const struct device *device, enum cause cause);
-
 void describe_fit(struct text *out, const struct image *image, const struct device *device);
 
 /* Adds "device sm_50 vs image sm_35 sm_37 sm_52+", for a unit in which no architecture fits. */

@@ -1,8 +1,6 @@
 #include "report/installation_text.h"
 
-#include "base/text.h"
-#include "policy/tables/releases.h"
-#include "report/image_text.h"
+#include "report/rows.h"
 
 struct label runtime_label(unsigned version)
 {
@@ -65,31 +63,6 @@ void describe_installation_rows(struct text *out, const struct diagnosis *d)
         describe_driver_rows(out, d->driver, d->code == ERROR_JIT_NOT_FOUND);
     for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++)
         add_library_row(out, i ? "" : "on disk", &d->on_disk->found[i]);
-}
-
-void describe_driver_for(struct text *out, unsigned cuda)
-{
-    const struct release *release = release_of_cuda(cuda);
-    if (!cuda) {
-        text_add(out, "the newest driver (kimgshim's tables cannot say which is needed)");
-        return;
-    }
-    text_printf(out, "a driver for CUDA %s", version_label(cuda).text);
-    if (release)
-        text_printf(out, " (%s)", release->driver);
-    text_add(out, " or later");
-}
-
-void describe_driver_for_gpu(struct text *out, unsigned cuda, unsigned arch)
-{
-    const struct arch_facts *facts = arch_facts_of(arch);
-    if (facts && facts->tegra && cuda) {
-        text_printf(out, "a JetPack release with CUDA %s or later", version_label(cuda).text);
-        return;
-    }
-    describe_driver_for(out, cuda);
-    if (facts && facts->last_driver)
-        text_printf(out, ", up to branch %.3s", release_of_cuda(facts->last_driver)->driver);
 }
 
 void describe_package(struct text *out, const struct package *package)

@@ -1,8 +1,7 @@
 /* Describes the NVIDIA driver and the CUDA libraries as they are installed. */
 #pragma once
 
-#include "base/text.h"
-#include "policy/diagnosis/diagnosis.h"
+#include "policy/diagnosis/remedy.h"
 
 /* Adds whole rows for whatever the diagnosis knows about the installation. */
 void describe_installation_rows(struct text *out, const struct diagnosis *diagnosis);
@@ -15,12 +14,6 @@ void describe_library(struct text *out, const struct library *library);
 
 /* Returns "10.1" or "13.2", or just "13" since a soname ending in .13 or .11.0 tells no more. */
 struct label runtime_label(unsigned version);
-
-/* Adds "a driver for CUDA 12.4 (550.54.14) or later". */
-void describe_driver_for(struct text *out, unsigned cuda);
-
-/* Does the same, but names the last branch for a GPU that has one, and JetPack for a Jetson. */
-void describe_driver_for_gpu(struct text *out, unsigned cuda, unsigned arch);
 
 /* Adds "torch 2.8.0+cu128 (pip)". */
 void describe_package(struct text *out, const struct package *package);

@@ -78,17 +78,12 @@ static void add_missing(struct text *out, const struct diagnosis *d)
                   : d->container_image ? " cannot be found in the image"
                   : d->gpus_are_named  ? " cannot be found in the environment"
                                        : " cannot be found");
-    for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++) {
-        const char *name = path_name(d->on_disk->found[i].path);
-        if (strcmp(name, d->missing) == 0) {
-            text_printf_safe(out, ": %s is on disk, but not on the loader's path",
-                             d->needed_count > 1 ? name : "it");
-            return;
-        }
-    }
-    if (d->on_disk && d->on_disk->count)
-        text_printf_safe(out, ": this machine has %s instead",
-                         path_name(d->on_disk->found[0].path));
+    const struct library *other = diagnosis_on_disk(d, false);
+    if (diagnosis_on_disk(d, true))
+        text_printf_safe(out, ": %s is on disk, but not on the loader's path",
+                         d->needed_count > 1 ? d->missing : "it");
+    else if (other)
+        text_printf_safe(out, ": this machine has %s instead", path_name(other->path));
 }
 
 static void add_refusal(struct text *out, const struct diagnosis *d)

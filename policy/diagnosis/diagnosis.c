@@ -224,6 +224,15 @@ bool diagnosis_next(const struct diagnosis *d, struct diagnosis *ret, struct dev
     return ret->cause != CAUSE_NONE;
 }
 
+const struct library *diagnosis_on_disk(const struct diagnosis *d, bool same_name)
+{
+    for (size_t i = 0; d->on_disk && i < d->on_disk->count; i++) {
+        if ((strcmp(path_name(d->on_disk->found[i].path), d->missing) == 0) == same_name)
+            return &d->on_disk->found[i];
+    }
+    return NULL;
+}
+
 unsigned diagnosis_driver_cuda(const struct diagnosis *d)
 {
     if (d->device && d->device->driver)

@@ -117,6 +117,9 @@ void diagnosis_add_context(struct diagnosis *diagnosis, const struct file_contex
 bool diagnosis_next(const struct diagnosis *diagnosis, struct diagnosis *ret,
                     struct device *device_ret);
 
+/* Returns the first library on disk that has the name of the missing one, or another name. */
+const struct library *diagnosis_on_disk(const struct diagnosis *diagnosis, bool same_name);
+
 /* Returns the CUDA version that the driver in use supports, or 0 if that is not known. */
 unsigned diagnosis_driver_cuda(const struct diagnosis *diagnosis);
 

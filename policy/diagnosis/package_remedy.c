@@ -1,116 +1,207 @@
-#include "policy/diagnosis/package_remedy.h"
+#include "policy/diagnosis/offers.h"
+#include "policy/diagnosis/torch_wheels.h"
+#include "policy/tables/cuda_libraries.h"
+#include "policy/tables/variants.h"
 
-#include "base/string.h"
-#include "policy/tables/frameworks.h"
-#include "policy/tables/releases.h"
+#include <limits.h>
+#include <sys/param.h>
 
-/* This allows for torch, cuda-toolkit, nvidia-cusolver and nvidia-cublas, and ends any cycle. */
-#define STEP_LIMIT 3
+#define TURING 75
 
-struct package_claim {
-    const struct package *package;
-    unsigned strength;
-};
-
-static bool follows(const struct package *package)
+static struct text *begin_command(struct remedies *list, const struct package *package, bool guess)
 {
-    const struct variant *variant = variant_of(package->name);
-    return package_is_part_of_cuda(package->name) || (variant && variant->comes_with);
+    struct text *out = offer_to_replace(list, package, guess);
+    if (list->d->container_image)
+        text_add(out, list->d->in_apptainer ? IN_DEFINITION "%post: " : IN_DOCKERFILE "RUN ");
+    return out;
 }
 
-/* A package for which the tables know other builds comes first, since it gives the best remedy. */
-static unsigned strength_of(const struct dependent *dependent)
+/* A project's next install would undo a change of packages, so `kimg fix` takes its place. */
+static struct text *begin_change(struct remedies *list, const struct package *package, bool guess)
 {
-    const struct package *package = &dependent->package->package;
-    bool has_table = package_is(package, "torch") || variant_of(package->name);
-    return 4U * has_table + 2U * !dependent->is_extra + dependent->pins;
+    if (!list->d->project)
+        return begin_command(list, package, guess);
+    offer_search(list, false);
+    return &list->left_out;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): `steps` bounds it
-static void find_claim(const struct installed_package *package, unsigned steps,
-                       struct package_claim *best)
+/* A plain `pip` may belong to another environment than the one that was examined. */
+static void add_pip(struct text *out, const struct site *site, const struct package *package,
+                    const char *verb)
 {
-    for (size_t i = 0; steps && i < package->dependent_count; i++) {
-        const struct dependent *dependent = &package->dependents[i];
-        if (follows(&dependent->package->package))
-            find_claim(dependent->package, steps - 1, best);
-        else if (strength_of(dependent) > best->strength)
-            *best = (struct package_claim){&dependent->package->package, strength_of(dependent)};
+    const char *python = site ? site->python : NULL;
+    if (package->manager == MANAGER_UV) {
+        text_printf(out, "uv pip %s%s", verb, python ? " --python" : "");
+        if (python)
+            add_argument(out, "%s", python);
+        return;
+    }
+    if (python && !site->pip_is_on_path) {
+        shell_add_word(out, python);
+        text_add(out, " -m ");
+    }
+    text_printf(out, "pip %s%s", verb, strcmp(verb, "uninstall") == 0 ? " -y" : "");
+}
+
+/* `specs` are quoted, and each follows a blank. */
+static void add_conda(struct text *out, const struct diagnosis *d, bool again,
+                      const struct text *specs)
+{
+    const char *tool = d->conda ? d->conda->tool : "conda";
+    out->failed |= specs->failed;
+    if (strcmp(tool, "pixi") == 0) {
+        text_printf(out, "pixi %s%s", again ? "reinstall" : "add", text_string(specs));
+        return;
+    }
+    text_printf(out, "%s install%s%s%s%s", tool, again ? " --force-reinstall" : "",
+                text_string(specs), again ? "" : " -c conda-forge",
+                d->container_image ? " -y" : "");
+    if (d->conda && d->site) {
+        text_add(out, " -p ");
+        shell_add_word(out, d->site->folder);
     }
 }
 
-const struct package *main_package_of(const struct site *site, const struct package *package)
+static unsigned oldest_arch(const struct diagnosis *d)
 {
-    struct package_claim best = {package, 0};
-    const struct installed_package *installed = package ? site_package(site, package->name) : NULL;
-    if (installed && follows(package))
-        find_claim(installed, STEP_LIMIT, &best);
-    return best.package;
-}
-
-enum torch_dependent package_wheel_affects(const struct wheel *wheel,
-                                           const struct dependent *dependent)
-{
-    if (dependent->is_extra)
-        return DEPENDENT_STAYS;
-    /* These are built for one CUDA, so they move even where the release stays. */
-    if (wheel_index_has(dependent->package->package.name))
-        return DEPENDENT_MOVES;
-    return dependent->pins && !wheel->same_release ? DEPENDENT_BREAKS : DEPENDENT_STAYS;
-}
-
-/* Returns the GPU with the oldest driver that could run the diagnosis's own GPU, or NULL. */
-static const struct device *with_oldest_driver(const struct diagnosis *d)
-{
-    const struct device *oldest = NULL;
-    for (size_t i = 0; d->device && i <= d->device_count; i++) {
-        const struct device *device = i ? &d->devices[i - 1] : d->device;
-        if (device->driver && release_driver_runs(device->driver, d->device->arch) &&
-            (!oldest || device->driver < oldest->driver))
-            oldest = device;
-    }
+    unsigned oldest = d->device ? d->device->arch : UINT_MAX;
+    for (size_t i = 0; i < d->device_count; i++)
+        oldest = MIN(oldest, d->devices[i].arch);
     return oldest;
 }
 
-bool package_remedy_wheel(const struct diagnosis *d, struct remedy *ret)
+/* Lists the packages that require torch and move to the wheel with it, and those that it breaks. */
+static void sort_dependents(const struct installed_package *torch, const struct wheel *wheel,
+                            struct text *moving, struct text *broken)
 {
+    for (size_t i = 0; torch && i < torch->dependent_count; i++) {
+        const struct dependent *dependent = &torch->dependents[i];
+        const char *name = dependent->package->package.name;
+        if (dependent->is_extra)
+            continue;
+        /* These are built for one CUDA, so they move even where the release stays. */
+        if (wheel_index_has(name))
+            add_argument(moving, "%s", name);
+        else if (dependent->pins && !wheel->same_release)
+            add_argument(broken, "%s", name);
+    }
+}
+
+static void add_wheel(struct text *out, const char *version, const struct wheel *wheel,
+                      const char *moving)
+{
+    unsigned tag = VERSION_MAJOR(wheel->cuda) * 10 + VERSION_MINOR(wheel->cuda);
+    size_t length = strspn(version, "0123456789.");
+    bool is_exact = wheel->same_release && (!version[length] || version[length] == '+');
+    /* Without the tag or a forced reinstall, the installed wheel would satisfy the request. */
+    if (*moving || !is_exact)
+        text_add(out, " --force-reinstall");
+    if (is_exact)
+        text_printf(out, " torch==%.*s+cu%u", (int)length, version, tag);
+    else
+        text_printf(out, " 'torch==%s.*'", version_label(wheel->release).text);
+    text_printf(out, "%s --index-url https://download.pytorch.org/whl/cu%u", moving, tag);
+}
+
+/* These are a shell comment, so that the whole line can be pasted. */
+static void add_wheel_remarks(struct text *out, const struct diagnosis *d,
+                              const struct package *torch, unsigned new_driver, const char *broken)
+{
+    AUTO(text) remarks = {0};
+    if (new_driver) {
+        text_add(&remarks, "; needs ");
+        describe_driver_for_gpu(&remarks, new_driver, d->device ? d->device->arch : 0);
+    }
+    if (*broken)
+        text_printf(&remarks, "; replace what pins the old torch too:%s", broken);
+    /* An image's metadata is not read, so it is not known what requires torch there. */
+    if (d->container_image)
+        text_add(&remarks, "; add any torchvision, torchaudio or xformers that the image has");
+    if (torch->manager == MANAGER_UV)
+        text_add(&remarks, "; name this index in pyproject.toml too, or uv run undoes it");
+    if (version_of_string(torch->version) > WHEELS_LAST_RELEASE)
+        text_printf(&remarks, "; from a table that ends at torch %s and may be out of date",
+                    version_label(WHEELS_LAST_RELEASE).text);
+    if (remarks.length)
+        text_printf(out, "  #%s", remarks.bytes + strlen(";"));
+    out->failed |= remarks.failed;
+}
+
+/* Offers another of PyTorch's wheels. If that would break a package, a search comes first. */
+static bool offer_wheel(struct remedies *list, bool may_search)
+{
+    const struct diagnosis *d = list->d;
     const struct package *torch = main_package_of(d->site, d->package);
-    const struct device *oldest = with_oldest_driver(d);
-    unsigned driver = diagnosis_driver_cuda(d);
-    *ret = (struct remedy){.kind = REMEDY_WHEEL, .package = torch};
+    const struct device *oldest = gpu_with_oldest_driver(d);
+    unsigned driver = diagnosis_driver_cuda(d), arch = d->device ? d->device->arch : 0;
+    struct wheel wheel;
     if (!(d->device_count && wheel_choose(torch, d->devices, d->device_count,
-                                          oldest ? oldest->driver : driver, &ret->wheel)) &&
-        !wheel_choose(torch, d->device, d->device != NULL, driver, &ret->wheel))
+                                          oldest ? oldest->driver : driver, &wheel)) &&
+        !wheel_choose(torch, d->device, d->device != NULL, driver, &wheel))
         return false;
-    unsigned first = VERSION(VERSION_MAJOR(ret->wheel.cuda), 0);
-    if (d->device && first < release_first_driver_for(d->device->arch))
-        first = release_first_driver_for(d->device->arch);
-    if (driver && first > driver)
-        ret->lowest = first;
+    unsigned first = MAX(VERSION(VERSION_MAJOR(wheel.cuda), 0), release_first_driver_for(arch));
+    unsigned new_driver = driver && first > driver ? first : 0;
     /* Where the driver is the trouble, a wheel that needs another driver is no remedy. */
-    if (ret->lowest && !cause_is_arch(d->cause))
+    if (new_driver && (!cause_is_arch(d->cause) || !release_driver_runs(new_driver, arch)))
         return false;
-    if (ret->lowest && d->device && !release_driver_runs(ret->lowest, d->device->arch))
-        return false;
+    AUTO(text) moving = {0}, broken = {0};
+    sort_dependents(site_package(d->site, torch->name), &wheel, &moving, &broken);
+    if (broken.length && may_search)
+        offer_search(list, false);
     /* A later minor release runs on this driver only as far as it needs no PTX and no zstd. */
-    ret->guess = !d->device || (d->image && ret->wheel.cuda > driver);
-    const struct installed_package *installed = site_package(d->site, torch->name);
-    for (size_t i = 0; installed && i < installed->dependent_count; i++)
-        ret->breaks_others |=
-            package_wheel_affects(&ret->wheel, &installed->dependents[i]) == DEPENDENT_BREAKS;
-    ret->guess |= ret->breaks_others;
+    bool guess = !d->device || (d->image && wheel.cuda > driver) || broken.length;
+    struct text *out = begin_change(list, torch, guess);
+    add_pip(out, d->site, torch, "install");
+    add_wheel(out, torch->version, &wheel, text_string(&moving));
+    add_wheel_remarks(out, d, torch, new_driver, text_string(&broken));
+    out->failed |= moving.failed || broken.failed;
     return true;
 }
 
-bool package_remedy_variant(const struct diagnosis *d, struct remedy *ret)
+/* Returns the variant that requires this one, or else the variant itself. */
+static const struct variant *product_of(const struct variant *variant)
 {
-    const struct package *package = main_package_of(d->site, d->package);
+    return variant && variant->comes_with ? variant_of(variant->comes_with) : variant;
+}
+
+/* Variants share their files, so every one that is installed goes first, even the wanted one. */
+static void add_variant(struct text *out, const struct diagnosis *d, const struct package *package,
+                        const struct variant *wanted)
+{
+    unsigned own = variant_of(package->name)->cuda;
+    add_pip(out, d->site, package, "uninstall");
+    for (const struct variant *old = NULL; (old = variant_next(old));) {
+        if (strcmp(product_of(old)->family, wanted->family) == 0 &&
+            (d->site ? site_package(d->site, old->name) != NULL : old->cuda == own))
+            text_printf(out, " %s", old->name);
+    }
+    text_add(out, " && ");
+    add_pip(out, d->site, package, "install");
+    /* If that CUDA's libraries are there, the extra could move them from under their owner. */
+    char runtime[sizeof "nvidia-cuda-runtime-cu4294967295"];
+    snprintf(runtime, sizeof runtime, "nvidia-cuda-runtime-cu%u", wanted->cuda);
+    bool has_extra = wanted->extra && !site_package(d->site, runtime);
+    AUTO(text) word = {0};
+    text_add(&word, wanted->name);
+    if (has_extra)
+        text_printf(&word, "[%s]", wanted->extra);
+    if (wanted->keeps_release)
+        text_printf(&word, "==%s", package->version);
+    add_argument(out, "%s", text_string(&word));
+    out->failed |= word.failed;
+    if (has_extra && wanted->before_turing && oldest_arch(d) < TURING)
+        text_printf(out, " '%s'", wanted->before_turing);
+}
+
+/* Offers the same product under its name for another CUDA. */
+bool offer_variant(struct remedies *list, const struct package *package)
+{
+    const struct diagnosis *d = list->d;
+    package = main_package_of(d->site, package);
     if (!package || package->manager > MANAGER_UV || package->built_locally ||
         !package_is_plain(package))
         return false;
-    const struct variant *own = variant_of(package->name);
-    if (own && own->comes_with)
-        own = variant_of(own->comes_with);
+    const struct variant *own = product_of(variant_of(package->name));
     struct device device = {.arch = d->device ? d->device->arch : 0};
     device.driver = diagnosis_driver_cuda(d);
     /* If its own CUDA could serve, it is the release that is at fault. */
@@ -123,104 +214,180 @@ bool package_remedy_variant(const struct diagnosis *d, struct remedy *ret)
     /* The name for a later CUDA may have begun after the installed release. */
     if (!other || (own->keeps_release && other->cuda > own->cuda))
         return false;
-    *ret = (struct remedy){.kind = REMEDY_VARIANT,
-                           .guess = other->is_narrow || !d->device,
-                           .package = package,
-                           .variant = other};
+    add_variant(begin_change(list, package, other->is_narrow || !d->device), d, package, other);
     return true;
 }
 
 /*
- * A driver runs every release of its major one. A pin to its minor release would often leave only
- * builds for the CPU.
+ * conda-forge pins all of CUDA's packages through cuda-version, and before CUDA 12 had only one.
+ * The solver would meet a pin with builds for the CPU, unless those for CUDA are asked for.
  */
-bool package_remedy_conda(const struct diagnosis *d, struct remedy *ret)
+static void add_conda_cuda(struct text *out, const struct diagnosis *d,
+                           const struct package *package, unsigned lowest, unsigned highest)
 {
+    AUTO(text) specs = {0};
+    bool is_old = package_is(package, "cudatoolkit") && lowest < VERSION(12, 0);
+    const char *name = is_old ? "cudatoolkit" : "cuda-version";
+    if (lowest == highest)
+        text_printf(&specs, " %s=%s", name, version_label(lowest).text);
+    else if (highest)
+        text_printf(&specs, " '%s>=%s,<%s'", name, version_label(lowest).text,
+                    version_label(highest + VERSION(0, 1)).text);
+    else
+        text_printf(&specs, " '%s>=%s'", name, version_label(lowest).text);
+    for (const char *at = d->conda ? d->conda->cuda_builds : ""; *at; at = strchr(at, ' ') + 1)
+        text_printf(&specs, " '%.*s=*=*cuda*'", (int)strcspn(at, " "), at);
+    if (!d->conda && strstr(package->build, "cuda") && package_is_plain(package))
+        text_printf(&specs, " '%s=*=*cuda*'", package->name);
+    add_conda(out, d, false, &specs);
+}
+
+/*
+ * In a conda environment, this offers the newest major release of CUDA that could serve. A driver
+ * runs all of it, and a pin to the driver's minor release would often leave only builds for the
+ * CPU.
+ */
+static bool offer_conda_cuda(struct remedies *list)
+{
+    const struct diagnosis *d = list->d;
     unsigned own = d->runtime;
     for (size_t i = 0; d->unit && i < d->unit->image_count; i++)
         own = own ?: d->unit->images[i].toolkit;
-    *ret = (struct remedy){.kind = REMEDY_CONDA_CUDA,
-                           .guess = true,
-                           .highest = release_newest_toolkit_for(diagnosis_driver_cuda(d)),
-                           .package = d->package};
+    unsigned lowest = 0, highest = release_newest_toolkit_for(diagnosis_driver_cuda(d));
     if (!d->device || !own || !d->package || d->package->manager != MANAGER_CONDA ||
-        !release_narrow(&ret->lowest, &ret->highest, d->device->arch) ||
-        (own >= ret->lowest && (!ret->highest || own <= ret->highest)))
+        !release_narrow(&lowest, &highest, d->device->arch) ||
+        (own >= lowest && (!highest || own <= highest)))
         return false;
     for (size_t i = d->device_count; i-- > 0;)
-        release_narrow(&ret->lowest, &ret->highest, d->devices[i].arch);
-    unsigned first = VERSION(VERSION_MAJOR(ret->highest), 0);
-    ret->lowest = first > ret->lowest ? first : ret->lowest;
+        release_narrow(&lowest, &highest, d->devices[i].arch);
+    lowest = MAX(lowest, VERSION(VERSION_MAJOR(highest), 0));
+    add_conda_cuda(begin_change(list, d->package, true), d, d->package, lowest, highest);
     return true;
 }
 
-/* Returns the --platform for a wheel: NULL for this machine's, and "" for one that has no CUDA. */
-static const char *platform_of(const struct diagnosis *d)
+/* A known build needs no search, so it comes first. */
+bool offer_other_release(struct remedies *list, bool may_search)
 {
-    const char *tag = d->package->manager == MANAGER_CONDA ? "" : d->package->build;
-    if (string_starts(tag, "win") || (d->is_windows && !*tag))
-        return strcmp(tag, "win_arm64") == 0 ? "win_arm64" : "win_amd64";
-    if (!*tag || strcmp(tag, "any") == 0 || strstr(tag, OWN_PROCESSOR))
-        return d->is_windows ? "" : NULL;
-    return strstr(tag, "aarch64") ? "linux_aarch64" : strstr(tag, "x86_64") ? "linux_x86_64" : "";
+    bool is_known = offer_wheel(list, may_search) || offer_variant(list, list->d->package) ||
+                    offer_conda_cuda(list);
+    return (may_search && offer_search(list, false)) || is_known;
 }
 
-/* Returns the length of the path of the wheel on disk that holds the file, or 0. */
-static size_t wheel_path_length(const char *file)
+/* Offers pip's command up to its requirement, which the caller adds. */
+static struct text *begin_install(struct remedies *list, const struct package *package, bool guess,
+                                  bool replaces)
 {
-    const char *member = file ? strchr(file, '!') : NULL;
-    size_t length = member ? (size_t)(member - file) : 0;
-    return length > strlen(".whl") && string_starts(member - strlen(".whl"), ".whl") ? length : 0;
-}
-
-/* Without the environment, the search sees one package, and cannot leave its name's CUDA. */
-static bool can_search_alone(const struct diagnosis *d, const struct remedy *remedy)
-{
-    const struct package *package = remedy->package;
-    if (package->manager == MANAGER_CONDA)
-        return false;
-    /* The default index has no release with a tag such as +cu128. */
-    if (!remedy->wheel_path_length && (!package_is_plain(package) || strchr(package->version, '+')))
-        return false;
-    if (variant_of(package->name))
-        return true;
-    struct variant named = {.cuda = package_cuda_of_name(package->name)};
-    return named.cuda ? variant_may_fit(&named, d->device, 1)
-                      : !package_is_part_of_cuda(package->name);
-}
-
-bool package_remedy_search(const struct diagnosis *d, struct remedy *ret)
-{
-    const struct package *package = main_package_of(d->site, d->package);
-    /* It goes by the verdicts of `kimg check`, so it leaves alone whatever passes there. */
-    if (!d->device || !package || package->manager > MANAGER_CONDA || package->built_locally ||
-        d->after_search || d->in_memory || (d->unit && d->host == HOST_FITS) || d->sibling)
-        return false;
-    /* No release suits a driver that does not know the GPU, and without it this one may pass. */
-    unsigned driver = d->device->driver;
-    if (!cause_is_arch(d->cause) && driver && !release_driver_runs(driver, d->device->arch))
-        return false;
-    *ret = (struct remedy){.kind = REMEDY_SEARCH,
-                           .package = package,
-                           .driver_of = with_oldest_driver(d),
-                           .wheel_path_length = d->site ? 0 : wheel_path_length(d->file)};
-    /* A user's own site belongs to no one interpreter. */
-    if (d->site)
-        ret->python = d->site->python ?: d->conda ? d->site->folder : d->environment;
-    release_narrow(&ret->lowest, &ret->highest, d->device->arch);
-    for (size_t i = d->device_count; i-- > 0;) {
-        if (package_search_serves(ret, &d->devices[i]))
-            release_narrow(&ret->lowest, &ret->highest, d->devices[i].arch);
+    const struct site *site = site_package(list->d->site, package->name) ? list->d->site : NULL;
+    struct text *out = begin_change(list, package, guess);
+    if (replaces) {
+        add_pip(out, site, package, "uninstall");
+        add_argument(out, "%s", package->name);
+        text_add(out, " && ");
     }
-    if (d->project)
-        return true;
-    /* An environment says itself what it is for. */
-    ret->platform = ret->python ? NULL : platform_of(d);
-    return ret->python || ((!ret->platform || *ret->platform) && can_search_alone(d, ret));
+    add_pip(out, site, package, "install");
+    return out;
 }
 
-bool package_search_serves(const struct remedy *remedy, const struct device *device)
+/*
+ * A compiler's package is replaced only if it holds nothing else. A program links one major release
+ * of NVRTC, and only conda changes the program along with it.
+ */
+bool offer_compiler_package(struct remedies *list, unsigned lowest, unsigned highest)
 {
-    return release_range_has(remedy->lowest, remedy->highest, device->arch) &&
-           (!remedy->driver_of || release_driver_runs(remedy->driver_of->driver, device->arch));
+    const struct diagnosis *d = list->d;
+    const struct package *package = d->compiler_package;
+    unsigned wanted = highest ?: lowest;
+    if (!package || !package_is_compiler(package->name) || !release_has_toolkit(wanted))
+        return false;
+    struct text *out;
+    if (package->manager == MANAGER_CONDA) {
+        out = begin_change(list, package, false);
+        add_conda_cuda(out, d, package, d->cause == CAUSE_PTX_TOO_NEW ? highest : lowest, highest);
+    } else if (package->manager <= MANAGER_UV && wanted >= VERSION(11, 2) &&
+               VERSION_MAJOR(wanted) == VERSION_MAJOR(d->compiler_release)) {
+        /* It is a guess because pip breaks a package that pins its compiler. */
+        out = begin_install(list, package, d->compiler, false);
+        add_argument(out, highest ? "%s==%s.*" : "%s>=%s", package->name,
+                     version_label(wanted).text);
+    } else {
+        return false;
+    }
+    text_printf(out, "  # in place of the %s of CUDA %s", d->compiler ?: "NVRTC",
+                version_label(d->compiler_release).text);
+    return true;
+}
+
+void offer_upgrade(struct remedies *list)
+{
+    const struct diagnosis *d = list->d;
+    if (d->upgrade && d->compiler_user && d->compiler_user->manager <= MANAGER_UV)
+        add_argument(begin_install(list, d->compiler_user, true, false), "%s", d->upgrade);
+}
+
+void offer_cuda_build(struct remedies *list)
+{
+    const struct diagnosis *d = list->d;
+    if (offer_wheel(list, false))
+        return;
+    const char *wheel = d->framework->wheel;
+    struct variant named = {.cuda = wheel ? package_cuda_of_name(wheel) : 0};
+    if (d->project)
+        offer_search(list, false);
+    else if (wheel && d->package && d->package->manager <= MANAGER_UV &&
+             package_is_plain(d->package) && (!named.cuda || variant_may_fit(&named, d->device, 1)))
+        add_argument(begin_install(list, d->package, true, d->framework->replaces), "%s", wheel);
+    else
+        text_printf(offer_to_replace(list, d->package, true), "install a build of %s with CUDA",
+                    d->framework->name);
+}
+
+bool offer_libraries(struct remedies *list)
+{
+    const struct diagnosis *d = list->d;
+    if (!d->needed_count || !d->package || d->package->manager > MANAGER_CONDA)
+        return false;
+    bool is_conda = d->package->manager == MANAGER_CONDA;
+    AUTO(text) specs = {0};
+    for (size_t i = 0; i < d->needed_count; i++) {
+        AUTO(text) name = {0}, spec = {0};
+        if (!cuda_library_requirement(&name, d->needed[i], d->runtime, oldest_arch(d), is_conda))
+            return false;
+        add_argument(&spec, "%s", text_string(&name));
+        if (!strstr(text_string(&specs), text_string(&spec)))
+            text_add(&specs, text_string(&spec));
+        specs.failed |= name.failed || spec.failed;
+    }
+    struct text *out = begin_change(list, d->package, false);
+    if (is_conda) {
+        add_conda(out, d, false, &specs);
+    } else {
+        add_pip(out, d->site, d->package, "install");
+        text_printf(out, "%s  # %s", text_string(&specs), library_loading_advice(d->package->name));
+        out->failed |= specs.failed;
+    }
+    return true;
+}
+
+void offer_reinstall(struct remedies *list)
+{
+    static const char *const commands[] = {
+        [MANAGER_PIP] = " --force-reinstall --no-cache-dir --no-deps",
+        [MANAGER_UV] = " --reinstall --no-cache --no-deps",
+        [MANAGER_DPKG] = "apt-get install --reinstall",
+        [MANAGER_PACMAN] = "pacman -S",
+        [MANAGER_RPM] = "dnf reinstall",
+    };
+    const struct package *package = list->d->package;
+    bool python = package->manager <= MANAGER_UV;
+    struct text *out = begin_command(list, package, false);
+    if (package->manager == MANAGER_CONDA) {
+        AUTO(text) name = {0};
+        add_argument(&name, "%s", package->name);
+        add_conda(out, list->d, true, &name);
+        return;
+    }
+    if (python)
+        add_pip(out, list->d->site, package, "install");
+    text_add(out, commands[package->manager]);
+    add_argument(out, "%s%s%s", package->name, python ? "==" : "", python ? package->version : "");
 }

@@ -138,8 +138,7 @@ size_t wheels_choose(const struct package *installed, const struct device *devic
         if (!best)
             break;
         unsigned nearest = nearest_release(best, release);
-        ret[found] =
-            (struct wheel){nearest, best->cuda, nearest == release, release > WHEELS_LAST_RELEASE};
+        ret[found] = (struct wheel){nearest, best->cuda, nearest == release};
     }
     return found;
 }

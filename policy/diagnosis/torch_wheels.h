@@ -11,7 +11,6 @@ struct wheel {
     unsigned release;  /* the version of torch */
     unsigned cuda;     /* 12.6 is the variant cu126. */
     bool same_release; /* It is another variant of the installed release. */
-    bool unchecked;    /* The installed release is newer than the table. */
 };
 
 /* Whether the table has the installed wheel, and says that it covers the device. */

@@ -46,3 +46,12 @@ bool cause_shows_as(enum cause cause, int code)
     }
     return false;
 }
+
+const char *jit_variable(const struct device *device, enum cause cause)
+{
+    if (cause == CAUSE_JIT_FORCED)
+        return device->forced_by == JIT_BY_GENERAL_VARIABLE ? "CUDA_FORCE_JIT"
+                                                            : "CUDA_FORCE_PTX_JIT";
+    return device->disabled_by == JIT_BY_GENERAL_VARIABLE ? "CUDA_DISABLE_JIT"
+                                                          : "CUDA_DISABLE_PTX_JIT";
+}

@@ -1,7 +1,7 @@
 /* A cause is the reason why a program's device code does not run. causes.def lists them all. */
 #pragma once
 
-#include <stdbool.h>
+#include "probe/machine/device.h"
 
 enum cause {
     CAUSE_NONE,
@@ -24,3 +24,6 @@ bool cause_is_installation(enum cause cause);
 
 /* Whether programs are known to get this CUDA error code for this cause. */
 bool cause_shows_as(enum cause cause, int code);
+
+/* Returns the variable that brings about CAUSE_JIT_DISABLED or CAUSE_JIT_FORCED. */
+const char *jit_variable(const struct device *device, enum cause cause);

@@ -3,8 +3,8 @@
  * reads the versions back from the words that a user would see.
  */
 #include "base/string.h"
+#include "policy/diagnosis/remedy.h"
 #include "policy/tables/releases.h"
-#include "report/remedy_text.h"
 #include "tests/unit/scenes.h"
 #include "tests/unit/suite.h"
 
@@ -84,6 +84,30 @@ enum swept_fault {
     FAULT_COMPILER,
     FAULT_CPU_ONLY,
     FAULT_COUNT,
+};
+
+#define WHEEL "*--index-url*"
+#define VARIANT "*pip?uninstall*&&*"
+#define SEARCH "kimg?fix*"
+#define REBUILD "rebuild*"
+
+/* These are shell patterns for the remedies that name versions, each of which has to come up. */
+static const char *const about_versions[] = {
+    REBUILD,
+    WHEEL,
+    VARIANT,
+    SEARCH,
+    "*that?includes*",
+    "*for?Jetson*",
+    "*install?'jax?cuda12?'",
+    "*cuda-version*",
+    "install?a?build?of*with?CUDA",
+    "use?the?NVRTC*",
+    "pip?install*in?place?of?the?NVRTC*",
+    "KIMG_POLICY=jit*",
+    "install?a?driver?for*",
+    "*cuda-compat*",
+    "use?a?build?of?the?program*",
 };
 
 struct swept_case {
@@ -194,6 +218,7 @@ static void conclude_outside(struct scene *s, enum swept_fault fault)
         d->compiler = "NVRTC";
         d->compiler_release = VERSION(12, 9);
         d->compiler_package = d->package;
+        d->writes_ptx = true;
         d->cause = driver && driver < d->compiler_release ? CAUSE_PTX_TOO_NEW : CAUSE_NONE;
     } else {
         d->runtime = fault == FAULT_RUNTIME_11 ? VERSION(11, 0) : VERSION(13, 0);
@@ -222,38 +247,31 @@ static struct scene *scene_of(const struct swept_case *c, size_t fault)
     return s;
 }
 
-/* Returns a bit for each kind of remedy that was offered. */
+/* Returns a bit for each of `about_versions` that was offered. */
 static uint64_t sweep_case(struct swept_case c, size_t fault, bool in_memory)
 {
     struct scene *s = scene_of(&c, fault);
-    struct remedy remedies[REMEDY_LIMIT];
     s->d.in_memory = in_memory && fault < COUNT(codes);
-    size_t count = remedies_choose(&s->d, remedies);
+    AUTO(remedies) remedies;
+    remedies_init(&s->d, &remedies);
     uint64_t kinds = 0;
+    bool has_rebuild = false;
     c.d = &s->d;
-    for (size_t i = 0; s->d.cause != CAUSE_NONE && i < count; i++) {
-        text_clear(&s->words);
-        describe_remedy(&s->words, &s->d, &remedies[i]);
-        c.text = text_string(&s->words);
+    for (size_t i = 0; s->d.cause != CAUSE_NONE && i < remedies.count; i++) {
+        c.text = text_string(&remedies.items[i].words);
         check_drivers(&c);
         check_toolkits(&c);
         check_packages(&c);
-        bool replaces = remedies[i].kind == REMEDY_WHEEL || remedies[i].kind == REMEDY_VARIANT ||
-                        remedies[i].kind == REMEDY_SEARCH;
-        REQUIRE(&c, !replaces || !(kinds >> REMEDY_REBUILD & 1));
-        kinds |= 1ULL << remedies[i].kind;
+        REQUIRE(&c, !has_rebuild || !string_matches_any(WHEEL " " VARIANT " " SEARCH, c.text));
+        has_rebuild |= string_matches_any(REBUILD, c.text);
+        for (size_t kind = 0; kind < COUNT(about_versions); kind++)
+            kinds |= (uint64_t)string_matches_any(about_versions[kind], c.text) << kind;
     }
     return kinds;
 }
 
 START_TEST(test_no_remedy_is_impossible)
 {
-    static const enum remedy_kind about_versions[] = {
-        REMEDY_WHEEL,        REMEDY_VARIANT,        REMEDY_SEARCH,           REMEDY_REBUILD,
-        REMEDY_OTHER_BUILD,  REMEDY_ARM_BUILD,      REMEDY_REQUIREMENT,      REMEDY_CONDA_CUDA,
-        REMEDY_CUDA_BUILD,   REMEDY_OTHER_COMPILER, REMEDY_COMPILER_PACKAGE, REMEDY_JIT,
-        REMEDY_NEWER_DRIVER, REMEDY_COMPAT_DRIVER,  REMEDY_BUILD_FOR_CUDA,
-    };
     uint64_t kinds = 0;
     for (const struct swept_gpu *gpu = gpus; gpu < gpus + COUNT(gpus); gpu++) {
         for (size_t i = 0; i < COUNT(drivers) * COUNT(packages); i++) {
@@ -264,7 +282,7 @@ START_TEST(test_no_remedy_is_impossible)
         }
     }
     for (size_t i = 0; i < COUNT(about_versions); i++)
-        ck_assert_msg(kinds >> about_versions[i] & 1, "remedy %d never came up", about_versions[i]);
+        ck_assert_msg(kinds >> i & 1, "remedy %s never came up", about_versions[i]);
 }
 END_TEST
 

@@ -1,8 +1,8 @@
 #include "tests/unit/scenes.h"
 
 #include "base/files.h"
+#include "policy/diagnosis/remedy.h"
 #include "report/diagnosis_text.h"
-#include "report/remedy_text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -95,12 +95,10 @@ const char *scene_text(struct scene *scene)
 const char *scene_remedies(struct scene *scene)
 {
     conclude(scene);
-    struct remedy remedies[REMEDY_LIMIT];
-    size_t count = remedies_choose(&scene->d, remedies);
-    for (size_t i = 0; i < count; i++) {
-        text_add(&scene->words, remedies[i].guess ? "? " : "");
-        describe_remedy(&scene->words, &scene->d, &remedies[i]);
-        text_add(&scene->words, "\n");
-    }
+    AUTO(remedies) remedies;
+    remedies_init(&scene->d, &remedies);
+    for (size_t i = 0; i < remedies.count; i++)
+        text_printf(&scene->words, "%s%s\n", remedies.items[i].guess ? "? " : "",
+                    text_string(&remedies.items[i].words));
     return text_string(&scene->words);
 }

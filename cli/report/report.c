@@ -1,7 +1,8 @@
+#include "base/string.h"
 #include "cli/common/alloc.h"
-#include "cli/common/ci_report.h"
 #include "cli/common/json_members.h"
 #include "cli/devices/device_options.h"
+#include "cli/input/summary/recorded_kernel.h"
 #include "cli/report/merge_output.h"
 
 #define WARNINGS_SHOWN 20
@@ -9,19 +10,8 @@
 struct report_job {
     enum format format;
     struct merge merge;
-    json_t *judged; /* for each distinct kernel, an array with judge's answer for each GPU */
+    json_t *judged; /* the replayed line for each GPU and distinct kernel */
 };
-
-/* Returns the report line for this kernel on one GPU, and counts it. */
-static json_t *judge(const struct recorded_kernel *kernel, struct device_counts *counted)
-{
-    struct replay replay = replay_kernel(kernel, &counted->device);
-    AUTO(text) out = {0};
-    replay_json(&out, &replay);
-    json_t *answer = or_exit(json_loads(text_string(&out), 0, NULL));
-    counted->counts[merge_level_of_replay(answer)]++;
-    return answer;
-}
 
 static void take_kernel(struct report_job *job, const json_t *line)
 {
@@ -29,22 +19,17 @@ static void take_kernel(struct report_job *job, const json_t *line)
     merge->kernel_lines++;
     AUTO(text) identity = {0};
     recorded_kernel_identity(&identity, line);
-    json_t *answers =
-        json_object_get(job->judged, or_exit(identity.failed ? NULL : identity.bytes));
-    if (!answers) {
-        answers = or_exit(json_array());
-        AUTO(recorded_kernel) kernel;
-        recorded_kernel_init(line, &kernel);
-        int error = json_object_set_new_nocheck(job->judged, identity.bytes, answers);
-        for (size_t i = 0; !error && i < merge->device_count; i++)
-            error = json_array_append_new(answers, judge(&kernel, &merge->devices[i]));
-        if (error)
-            exit_out_of_memory();
-    }
     for (size_t i = 0; i < merge->device_count; i++) {
-        json_t *answer = json_array_get(answers, i);
-        if (merge_level_of_replay(answer) != LEVEL_PASS)
-            merge_add(merge, answer, line, merge_level_of_replay(answer));
+        AUTO_FREE char *key = identity.failed ? NULL : string_printf("%zu %s", i, identity.bytes);
+        json_t *answer = json_object_get(job->judged, or_exit(key));
+        if (!answer) {
+            answer = replay_kernel(line, &merge->devices[i].device);
+            merge->devices[i].counts[merge_level_of_line(answer)]++;
+            if (json_object_set_new_nocheck(job->judged, key, answer) != 0)
+                exit_out_of_memory();
+        }
+        if (merge_level_of_line(answer) != LEVEL_PASS)
+            merge_add(merge, answer, line);
     }
 }
 
@@ -57,8 +42,7 @@ static void take(void *context, json_t *line)
         if (strcmp(type, "kernel") == 0 && json_number_of(line, "launches"))
             take_kernel(job, line);
     } else if (strcmp(type, "diagnosis") == 0 || strcmp(type, "rescue") == 0) {
-        bool failed = merge_line_is_failure(line);
-        merge_add(&job->merge, line, line, failed ? LEVEL_FAILURE : LEVEL_WARNING);
+        merge_add(&job->merge, line, line);
     }
 }
 
@@ -114,7 +98,7 @@ static int run(int argc, char **argv)
     job.judged = or_exit(json_object());
     for (int i = optind; i < argc; i++)
         job.merge.files += report_files_read(argv[i], &(struct report_reader){take, skip, &job});
-    merge_sort(&job.merge);
+    merge_finish(&job.merge);
 
     struct text out = {0};
     if (job.format == FORMAT_JSON) {

@@ -1,7 +1,7 @@
 /* What a job leaves and starts from: report lines, and the scripts that the preflight reads. */
+#include "base/version.h"
 #include "cli/report/merge_output.h"
 #include "cli/report/rules/merge.h"
-#include "cli/report/rules/replay.h"
 #include "cli/run/rules/shell_split.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,11 +9,8 @@
 
 static void take(void *context, json_t *line)
 {
-    struct recorded_kernel kernel;
-    recorded_kernel_init(line, &kernel);
-    replay_kernel(&kernel, &(struct device){.arch = 75, .driver = VERSION(12, 2)});
-    recorded_kernel_deinit(&kernel);
-    merge_add(context, line, line, LEVEL_FAILURE);
+    json_decref(replay_kernel(line, &(struct device){.arch = 75, .driver = VERSION(12, 2)}));
+    merge_add(context, line, line);
 }
 
 static void skip(void *context, const char *path, size_t line, const char *why)
@@ -26,7 +23,7 @@ static void read_report(const char *path)
 {
     struct merge merge = {0};
     merge.files = report_files_read(path, &(struct report_reader){take, skip, &merge});
-    merge_sort(&merge);
+    merge_finish(&merge);
     struct text out = {0};
     struct ci_report report;
     merge_ci_report(&merge, &report);

@@ -10,97 +10,133 @@ static void put(json_t *object, const char *key, json_t *value)
         exit_out_of_memory();
 }
 
-static void include(json_t *set, const char *member)
-{
-    if (member)
-        put(set, member, json_null());
-}
-
 void merge_deinit(struct merge *merge)
 {
-    for (size_t index = 0; index < merge->count; index++) {
-        const struct merge_entry *e = &merge->entries[index];
-        json_t *owned[] = {e->cases, e->hosts, e->ranks, e->failed_ranks, e->processes, e->kernels};
-        for (size_t i = 0; i < sizeof owned / sizeof(json_t *); i++)
-            json_decref(owned[i]);
-        free((char *)e->cause);
-        free((char *)e->file);
-    }
-    json_decref(merge->places);
-    free(merge->entries);
+    json_decref(merge->entries);
     free(merge->devices);
 }
 
-static struct merge_entry *entry_for(struct merge *merge, const json_t *line)
+enum level merge_level_of_line(const json_t *line)
 {
-    const char *cause = json_text_of(line, "cause");
-    const char *file = json_string_of(line, "file");
-    bool rescued = strcmp(json_text_of(line, "type"), "rescue") == 0;
-    AUTO_FREE char *key = or_exit(string_printf("%d %s %s", rescued, cause, file ?: ""));
-    if (!merge->places)
-        merge->places = or_exit(json_object());
-    if (!json_object_get(merge->places, key)) {
-        put(merge->places, key, json_integer((json_int_t)merge->count));
-        APPEND_OR_EXIT(merge->entries, merge->count,
-                       (struct merge_entry){
-                           .cause = or_exit(strdup(cause)),
-                           .file = file ? or_exit(strdup(file)) : NULL,
-                           .rescued = rescued,
-                           .cases = or_exit(json_object()),
-                           .hosts = or_exit(json_object()),
-                           .ranks = or_exit(json_object()),
-                           .failed_ranks = or_exit(json_object()),
-                           .processes = or_exit(json_object()),
-                           .kernels = or_exit(json_object()),
-                       });
-    }
-    json_int_t index = json_number_of(merge->places, key);
-    return &merge->entries[index];
+    if (json_flag_of(line, "fatal") || strcmp(json_text_of(line, "action"), "abort") == 0)
+        return LEVEL_FAILURE;
+    if (json_object_get(line, "type"))
+        return LEVEL_WARNING;
+    return json_object_get(line, "cause") ? LEVEL_UNKNOWN : LEVEL_PASS;
 }
 
-static void add_origin(struct merge_entry *entry, const json_t *origin, enum level level)
+enum level merge_level_of_entry(const json_t *entry)
+{
+    enum level level = LEVEL_FAILURE;
+    while (level && strcmp(level_name(level), json_text_of(entry, "level")) != 0)
+        level--;
+    return level;
+}
+
+/* Until merge_finish, every list is a set: an object whose keys tell its members apart. */
+static json_t *entry_for(struct merge *merge, const json_t *line)
+{
+    const char *cause = json_text_of(line, "cause"), *file = json_string_of(line, "file");
+    bool rescued = strcmp(json_text_of(line, "type"), "rescue") == 0;
+    AUTO_FREE char *key = or_exit(string_printf("%d %s %s", rescued, cause, file ?: ""));
+    if (!merge->entries)
+        merge->entries = or_exit(json_object());
+    if (!json_object_get(merge->entries, key))
+        put(merge->entries, key,
+            json_pack("{s:n, s:s, s:s?, s:b, s:{}, s:{}, s:{}, s:{}, s:{}, s:{}}", "level", "cause",
+                      cause, "file", file, "rescued", rescued, "processes", "hosts", "ranks",
+                      "failed_ranks", "kernels", "cases"));
+    return json_object_get(merge->entries, key);
+}
+
+static void include(json_t *entry, const char *set, const char *key, json_t *member)
+{
+    if (key)
+        put(json_object_get(entry, set), key, json_incref(member));
+}
+
+static void add_origin(json_t *entry, const json_t *origin, enum level level)
 {
     const char *host = json_string_of(origin, "host");
-    const json_t *rank = json_object_get(origin, "rank");
+    json_t *rank = json_object_get(origin, "rank");
     char number[24] = "";
     if (json_is_integer(rank)) {
         snprintf(number, sizeof number, "%lld", (long long)json_integer_value(rank));
-        include(entry->ranks, number);
-        include(entry->failed_ranks, level == LEVEL_FAILURE ? number : NULL);
+        include(entry, "ranks", number, rank);
+        include(entry, "failed_ranks", level == LEVEL_FAILURE ? number : NULL, rank);
     }
     long long pid = json_number_of(origin, "pid");
     AUTO_FREE char *process = or_exit(string_printf("%lld %s %s", pid, number, host ?: ""));
-    include(entry->processes, process);
-    include(entry->hosts, host);
+    include(entry, "processes", process, json_null());
+    include(entry, "hosts", host, json_object_get(origin, "host"));
 }
 
-void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum level level)
+void merge_add(struct merge *merge, json_t *line, const json_t *origin)
 {
-    struct merge_entry *entry = entry_for(merge, line);
+    json_t *entry = entry_for(merge, line);
+    enum level level = merge_level_of_line(line);
     add_origin(entry, origin, level);
-    include(entry->kernels, json_string_in(line, "kernel", "symbol"));
+    json_t *symbol = json_object_get(json_object_get(line, "kernel"), "symbol");
+    include(entry, "kernels", json_string_value(symbol), symbol);
+    /* Each kind of GPU and summary keeps the first of its most serious lines. */
     AUTO_FREE char *key = or_exit(
         string_printf("%s %s %s", json_string_in(line, "device", "arch") ?: "",
                       json_string_in(line, "device", "name") ?: "", json_text_of(line, "summary")));
-    const json_t *kept = json_object_get(entry->cases, key);
+    const json_t *kept = json_object_get(json_object_get(entry, "cases"), key);
     if (!kept || (json_flag_of(line, "fatal") && !json_flag_of(kept, "fatal")))
-        put(entry->cases, key, json_incref(line));
-    if (level > entry->level)
-        entry->level = level;
+        include(entry, "cases", key, line);
+    if (level > merge_level_of_entry(entry))
+        put(entry, "level", json_string(level_name(level)));
 }
 
 static int most_serious_first(const void *left, const void *right)
 {
-    const struct merge_entry *a = left, *b = right;
-    if (a->level != b->level)
-        return (int)b->level - (int)a->level;
-    int order = strcmp(a->cause, b->cause);
-    return order ? order : strcmp(a->file ?: "", b->file ?: "");
+    const json_t *a = *(json_t *const *)left, *b = *(json_t *const *)right;
+    int order = (int)merge_level_of_entry(b) - (int)merge_level_of_entry(a);
+    if (!order)
+        order = strcmp(json_text_of(a, "cause"), json_text_of(b, "cause"));
+    return order ?: strcmp(json_text_of(a, "file"), json_text_of(b, "file"));
 }
 
-void merge_sort(struct merge *merge)
+static int ascending(const void *left, const void *right)
 {
-    SORT(merge->entries, merge->count, most_serious_first);
+    json_int_t a = json_integer_value(*(json_t *const *)left);
+    json_int_t b = json_integer_value(*(json_t *const *)right);
+    return (a > b) - (a < b);
+}
+
+/* Returns a new array of the set's members. Without an `order`, they stay as they were added. */
+static json_t *list_of(json_t *set, int (*order)(const void *, const void *))
+{
+    json_t **members = NULL, *member, *list = json_array();
+    size_t count = 0;
+    const char *key;
+    json_object_foreach(set, key, member)
+        APPEND_OR_EXIT(members, count, member);
+    if (order)
+        SORT(members, count, order);
+    for (size_t i = 0; i < count; i++) {
+        if (json_array_append(list, members[i]) != 0)
+            exit_out_of_memory();
+    }
+    free(members);
+    return or_exit(list);
+}
+
+void merge_finish(struct merge *merge)
+{
+    json_t *set = merge->entries, *entry, *member;
+    const char *key, *name;
+    json_object_foreach(set, key, entry) {
+        size_t processes = json_object_size(json_object_get(entry, "processes"));
+        put(entry, "processes", json_integer((json_int_t)processes));
+        json_object_foreach(entry, name, member) {
+            if (json_is_object(member))
+                put(entry, name, list_of(member, string_ends(name, "ranks") ? ascending : NULL));
+        }
+    }
+    merge->entries = list_of(set, most_serious_first);
+    json_decref(set);
 }
 
 const char *merge_doubt(const struct merge *merge)
@@ -117,33 +153,6 @@ const char *merge_doubt(const struct merge *merge)
 enum level merge_level(const struct merge *merge)
 {
     enum level level = merge_doubt(merge) ? LEVEL_UNKNOWN : LEVEL_PASS;
-    return merge->count && merge->entries[0].level > level ? merge->entries[0].level : level;
-}
-
-static int ascending(const void *left, const void *right)
-{
-    long long a = *(const long long *)left, b = *(const long long *)right;
-    return (a > b) - (a < b);
-}
-
-long long *merge_sorted_ranks(json_t *ranks)
-{
-    long long *numbers = or_exit(calloc(json_object_size(ranks) + 1, sizeof *numbers));
-    size_t count = 0;
-    for (void *at = json_object_iter(ranks); at; at = json_object_iter_next(ranks, at))
-        numbers[count++] = strtoll(json_object_iter_key(at), NULL, 10);
-    qsort(numbers, count, sizeof *numbers, ascending);
-    return numbers;
-}
-
-bool merge_line_is_failure(const json_t *line)
-{
-    return json_flag_of(line, "fatal") || strcmp(json_text_of(line, "action"), "abort") == 0;
-}
-
-enum level merge_level_of_replay(const json_t *line)
-{
-    if (!json_object_get(line, "cause"))
-        return LEVEL_PASS;
-    return json_flag_of(line, "fatal") ? LEVEL_FAILURE : LEVEL_UNKNOWN;
+    enum level worst = merge_level_of_entry(json_array_get(merge->entries, 0));
+    return worst > level ? worst : level;
 }

@@ -1,7 +1,7 @@
 /*
  * `kimg report` merges the report lines of many processes into one entry for each cause and file.
  * With --device, each launched kernel is replayed into the line that the shim would write on that
- * GPU (replay.h), and merges like any other. Anything that could not be read may have been an
+ * GPU, and merges like any other. Anything that could not be read may have been an
  * error, so the answer is then never that all is well.
  */
 #pragma once
@@ -9,15 +9,6 @@
 #include "cli/common/level.h"
 #include "cli/input/report_files.h"
 #include "probe/machine/device.h"
-
-/* The sets are JSON objects of which only the keys count; they keep their order. */
-struct merge_entry {
-    enum level level;
-    const char *cause, *file; /* `file` may be NULL */
-    bool rescued;
-    json_t *cases; /* for each kind of GPU and summary, the first of its most serious lines */
-    json_t *hosts, *ranks, *failed_ranks, *processes, *kernels;
-};
 
 /* With --device, this counts the distinct launched kernels by their result on one GPU. */
 struct device_counts {
@@ -27,9 +18,7 @@ struct device_counts {
 
 /* A zeroed struct is an empty merge. */
 struct merge {
-    struct merge_entry *entries;
-    size_t count;
-    json_t *places; /* each entry's index, by its key */
+    json_t *entries; /* After merge_finish, these are the "entries" of docs/reports.md. */
     struct device_counts *devices;
     size_t device_count;
     size_t files, kernel_lines, skipped_lines, unreadable_files;
@@ -38,21 +27,22 @@ struct merge {
 void merge_deinit(struct merge *merge);
 
 /* `line` gives the cause. `origin`, which may be the same line, gives the host, pid and rank. */
-void merge_add(struct merge *merge, json_t *line, const json_t *origin, enum level level);
+void merge_add(struct merge *merge, json_t *line, const json_t *origin);
 
 /* Puts the most serious entries first. Nothing can be added afterwards. */
-void merge_sort(struct merge *merge);
+void merge_finish(struct merge *merge);
 
 /* Returns why the reports may be incomplete, or NULL. */
 const char *merge_doubt(const struct merge *merge);
 
 enum level merge_level(const struct merge *merge);
+enum level merge_level_of_entry(const json_t *entry);
 
-/* Returns the numbers in a set of ranks, in order. The caller frees them. */
-long long *merge_sorted_ranks(json_t *ranks);
+/* `line` is of type "diagnosis" or "rescue", or comes from replay_kernel. */
+enum level merge_level_of_line(const json_t *line);
 
-/* Whether a line of type "diagnosis" or "rescue" says that its process failed. */
-bool merge_line_is_failure(const json_t *line);
-
-/* Returns the level of a line that stands for a replayed kernel. */
-enum level merge_level_of_replay(const json_t *line);
+/*
+ * replay.c defines this. It judges a line of type "kernel" for another GPU, and returns a new line
+ * without a type, which is empty if the kernel runs.
+ */
+json_t *replay_kernel(const json_t *line, const struct device *device);

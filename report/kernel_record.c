@@ -17,25 +17,6 @@ static void describe(struct text *out, const struct requested_kernel *kernel)
     text_add(out, "\n");
 }
 
-/* Returns whether the image has the kernel, and inspects it too, with a single unpacking. */
-static enum tristate look_inside(const struct unit *unit, const char *symbol, struct image *image)
-{
-    AUTO(blob) bytes = {0};
-    if (image_unpack(&unit->source, image, &bytes) != READ_OK)
-        return ANSWER_UNKNOWN;
-    struct source source = source_of_memory(bytes.data.bytes, bytes.data.size);
-    struct image plain = *image;
-    plain.packing = PACKING_NONE;
-    plain.is_member = false;
-    plain.offset = 0;
-    plain.size = plain.unpacked_size = source.size;
-    image_inspect(&source, &plain);
-    image->toolkit = plain.toolkit;
-    image->isa = plain.isa;
-    image->damage = plain.damage;
-    return image_has_kernel(&source, &plain, symbol);
-}
-
 /* Writes all that `kimg report --device` needs to judge the images for another GPU or driver. */
 static void put_images(struct text *out, const struct unit *unit, const char *symbol,
                        const struct device *device)
@@ -43,7 +24,11 @@ static void put_images(struct text *out, const struct unit *unit, const char *sy
     json_open(out, "images", '[');
     for (size_t i = 0; i < unit->image_count; i++) {
         struct image image = unit->images[i];
-        enum tristate has_kernel = symbol ? look_inside(unit, symbol, &image) : ANSWER_UNKNOWN;
+        enum tristate has_kernel = ANSWER_UNKNOWN;
+        if (symbol) {
+            image_inspect(&unit->source, &image);
+            has_kernel = image_has_kernel(&unit->source, &image, symbol);
+        }
         json_open(out, NULL, '{');
         json_put_image(out, &image, device);
         if (has_kernel != ANSWER_UNKNOWN)

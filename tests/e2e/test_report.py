@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -189,6 +190,20 @@ def test_device_foretells_what_the_shim_says_there(tmp_path, unit, steps, gpu, d
     expected = [cause] if cause else []
     assert [diagnosis["cause"] for diagnosis in there.diagnoses] == expected
     assert (status, [entry["cause"] for entry in merged["entries"]]) == (len(expected), expected)
+
+
+@pytest.mark.parametrize("packed", ["zstd.fatbin", "lz4.fatbin"])
+def test_device_knows_an_image_that_does_not_unpack(tmp_path, packed):
+    # The first entry is the PTX, which only the other GPU would load.
+    broken = bytearray(fixture(packed).read_bytes()[16:])
+    (payload,) = struct.unpack_from("<I", broken, 4)
+    broken[payload : payload + 16] = bytes(16)
+    entries = fixture("sm_70.fatbin").read_bytes()[16:] + broken
+    unit = tmp_path / "unit.fatbin"
+    unit.write_bytes(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
+    record(tmp_path / "reports", app(unit), LAUNCH, devices=V100)
+    status, merged = report("--device", "9.0", tmp_path / "reports")
+    assert (status, [entry["cause"] for entry in merged["entries"]]) == (1, ["image-corrupt"])
 
 
 @pytest.mark.parametrize(("callee", "status"), [("rdc-callee", 0), ("rdc-callee-no-ptx", 1)])

@@ -113,8 +113,8 @@ static json_t *list_of(json_t *set, int (*order)(const void *, const void *))
     const char *key;
     json_object_foreach(set, key, member)
         APPEND_OR_EXIT(members, count, member);
-    if (order)
-        SORT(members, count, order);
+    if (order && count)
+        qsort(members, count, sizeof(json_t *), order);
     for (size_t i = 0; i < count; i++) {
         if (json_array_append(list, members[i]) != 0)
             exit_out_of_memory();

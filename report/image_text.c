@@ -29,14 +29,6 @@ static void add_needs(struct text *out, const struct image *image)
         text_printf(out, "needs %u.%u or a later %u.x", major, minor, major);
 }
 
-static void add_too_new(struct text *out, const char *what, unsigned version,
-                        const struct device *device)
-{
-    text_add(out, what);
-    text_printf(out, "%s, too new for a CUDA %s driver", version_label(version).text,
-                version_label(device->driver).text);
-}
-
 static void add_unjudged(struct text *out, const struct image *image)
 {
     if (image->kind == IMAGE_TILE)
@@ -74,10 +66,12 @@ void describe_fit(struct text *out, const struct image *image, const struct devi
         text_printf(out, "would fit, but %s", image->damage);
         break;
     case MISFIT_ISA:
-        add_too_new(out, "written in PTX ISA ", image->isa, device);
+        text_printf(out, "written in PTX ISA %s, too new for a CUDA %s driver",
+                    version_label(image->isa).text, version_label(device->driver).text);
         break;
     case MISFIT_TOOLKIT:
-        add_too_new(out, "made by CUDA ", image->toolkit, device);
+        text_printf(out, "made by CUDA %s, too new for a CUDA %s driver",
+                    version_label(image->toolkit).text, version_label(device->driver).text);
         break;
     case MISFIT_ZSTD:
         text_add(out, "compressed with zstd, which needs a driver for CUDA 12.4 or later");

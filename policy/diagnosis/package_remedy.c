@@ -1,3 +1,4 @@
+#include "base/array.h"
 #include "policy/diagnosis/offers.h"
 #include "policy/diagnosis/torch_wheels.h"
 #include "policy/tables/cuda_libraries.h"
@@ -170,7 +171,7 @@ static void add_variant(struct text *out, const struct diagnosis *d, const struc
 {
     unsigned own = variant_of(package->name)->cuda;
     add_pip(out, d->site, package, "uninstall");
-    for (const struct variant *old = NULL; (old = variant_next(old));) {
+    EACH_ITEM(const struct variant, old, cuda_variants, cuda_variant_count) {
         if (strcmp(product_of(old)->family, wanted->family) == 0 &&
             (d->site ? site_package(d->site, old->name) != NULL : old->cuda == own))
             text_printf(out, " %s", old->name);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A name is never guessed, because anyone could publish a package under it. */
-static const struct variant variants[] = {
+const struct variant cuda_variants[] = {
     {"cupy", 11, .name = "cupy-cuda11x"},
     {"cupy", 12, "cupy-cuda12x", .extra = "ctk"},
     {"cupy", 13, "cupy-cuda13x", .extra = "ctk"},
@@ -21,18 +21,15 @@ static const struct variant variants[] = {
     {"faiss", 12, "faiss-gpu-cu12", .is_narrow = true},
 };
 
-const struct variant *variant_next(const struct variant *previous)
-{
-    const struct variant *next = previous ? previous + 1 : variants;
-    return next < variants + sizeof variants / sizeof *variants ? next : NULL;
-}
+const size_t cuda_variant_count = sizeof cuda_variants / sizeof *cuda_variants;
 
 const struct variant *variant_of(const char *name)
 {
-    const struct variant *variant = variants;
-    while (variant && package_name_compare(variant->name, name) != 0)
-        variant = variant_next(variant);
-    return variant;
+    EACH_ITEM(const struct variant, variant, cuda_variants, cuda_variant_count) {
+        if (package_name_compare(variant->name, name) == 0)
+            return variant;
+    }
+    return NULL;
 }
 
 bool variant_may_fit(const struct variant *variant, const struct device *devices, size_t count)
@@ -51,8 +48,7 @@ const struct variant *variant_instead_of(const struct variant *variant,
                                          const struct device *devices, size_t count)
 {
     const struct variant *best = NULL;
-    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
-        const struct variant *other = &variants[i];
+    EACH_ITEM(const struct variant, other, cuda_variants, cuda_variant_count) {
         if (other != variant && strcmp(other->family, variant->family) == 0 &&
             variant_may_fit(other, devices, count) &&
             (!best || abs((int)other->cuda - (int)variant->cuda) <

@@ -14,8 +14,8 @@ struct variant {
     bool is_narrow;            /* Its builds leave out GPUs that their CUDA can target. */
 };
 
-/* Returns the variant after `previous`, or the first for NULL, or NULL at the end. */
-const struct variant *variant_next(const struct variant *previous);
+extern const struct variant cuda_variants[];
+extern const size_t cuda_variant_count;
 
 /* Returns the row of a package, whose name may be spelt in any way that pip accepts; or NULL. */
 const struct variant *variant_of(const char *name);

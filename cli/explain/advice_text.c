@@ -1,16 +1,22 @@
 #include "cli/explain/explain_text.h"
 
 #include "base/string.h"
-#include "cli/common/words.h"
 #include "policy/tables/releases.h"
 #include "report/image_text.h"
 #include "report/installation_text.h"
 #include "report/remedy_text.h"
 
+#include <sys/param.h>
+
 /* A value is kept as "{name}text". One that is named if_SOMETHING only selects rows. */
 #define SET(name, format, ...) words_add(values, "{" name "}" format, ##__VA_ARGS__)
 #define SET_IF(condition, ...) ((condition) ? SET(__VA_ARGS__) : (void)0)
 #define SET_VERSION(name, version) SET_IF(version, name, "%s", version_label(version).text)
+
+/* Every toolkit in the table can target sm_30, and none an earlier architecture. */
+#define OLDEST_LISTED_ARCH 30
+/* A toolkit that refuses an architecture which came before this release is taken to be later. */
+#define OLDEST_TOOLKIT_IN_USE VERSION(10, 0)
 
 static const char *const advice[TOPIC_COUNT] = {
 #define TOPIC(name, text) [TOPIC_##name] = (text),
@@ -24,10 +30,14 @@ static const struct {
 #include "cli/explain/rules/advice.def"
 };
 
-static struct label stated_label(struct stated_arch stated)
+/* A suffix exists from one architecture on, and came later than that architecture itself. */
+static const struct {
+    unsigned first_arch, first_cuda;
+} suffixes[] = {['a'] = {90, VERSION(12, 0)}, ['f'] = {100, VERSION(12, 9)}};
+
+static bool has_wrong_suffix(struct arch arch)
 {
-    return target_label(
-        &(struct image){.kind = stated.ptx ? IMAGE_PTX : IMAGE_CUBIN, .arch = stated.arch});
+    return arch_facts_of(arch.number) && arch.number < suffixes[(int)arch.suffix].first_arch;
 }
 
 /* Sets "CUDA 12.8 or later", "CUDA 12.9 or older" or "CUDA 12.8 to 12.9", if an end is known. */
@@ -51,62 +61,84 @@ static void set_speaker(struct words *values, enum speaker speaker)
     SET_IF(speaker != SPEAKER_JIT, "if_ptxas", "%s", is_known ? "" : "if ptxas did, ");
 }
 
-static void set_arch(struct words *values, const struct message_match *match)
+/* Says how an architecture stands to the releases of CUDA. */
+static void set_toolkits(struct words *values, struct arch arch, unsigned isa)
 {
-    static const char *const supports[] = {
-        [SUPPORT_UNSTATED] = "if_no_arch",    [SUPPORT_UNLISTED] = "if_unlisted",
-        [SUPPORT_NO_SUFFIX] = "if_no_suffix", [SUPPORT_ANCIENT] = "if_ancient",
-        [SUPPORT_ADDED] = "if_added",         [SUPPORT_DROPPED] = "if_dropped",
-        [SUPPORT_WINDOW] = "if_window",
-    };
-    const struct release *first = release_of_cuda(match->first_cuda);
-    SET("arch", "%s",
-        stated_label((struct stated_arch){match->arch, match->stated.target.ptx}).text);
-    words_add(values, "{%s}", supports[match->support]);
-    SET_VERSION("oldest", releases->cuda);
-    SET_VERSION("newest", release_newest()->cuda);
-    SET_VERSION("last_cuda", match->last_cuda);
-    SET_IF(arch_is_tegra(match->arch.number), "if_jetson", "");
-    SET_IF(match->arch.number && !arch_is_tegra(match->arch.number), "if_discrete", "");
-    set_range(values, "toolkits", match->first_cuda, match->last_cuda);
-    SET_VERSION("first_cuda", match->first_cuda);
-    SET_VERSION("first_isa", first && first->isa > match->stated.isa ? first->isa : 0);
-    SET_IF(match->takes_suffix, "with_suffix", "sm_%ua", match->arch.number);
-    SET_IF(match->arch.suffix, "suffix_scope", "%s",
-           match->arch.suffix == 'a' ? "architecture" : "family of GPUs");
+    const struct arch_facts *facts = arch_facts_of(arch.number);
+    if (!facts) {
+        SET_IF(arch.number && arch.number < OLDEST_LISTED_ARCH, "if_ancient", "");
+        SET_IF(arch.number >= OLDEST_LISTED_ARCH, "if_unlisted", "");
+        return;
+    }
+    unsigned first = facts->first_cuda, last = facts->last_cuda;
+    if (!has_wrong_suffix(arch)) {
+        first = MAX(first, suffixes[(int)arch.suffix].first_cuda);
+        SET_IF(!last, "if_added", "");
+        SET_IF(last && first < OLDEST_TOOLKIT_IN_USE, "if_dropped", "");
+        SET_IF(last && first >= OLDEST_TOOLKIT_IN_USE, "if_window", "");
+    }
+    set_range(values, "toolkits", first, last);
+    SET_VERSION("first_cuda", first);
+    SET_VERSION("last_cuda", last);
+    const struct release *release = release_of_cuda(first);
+    SET_VERSION("first_isa", release && release->isa > isa ? release->isa : 0);
+    SET_IF(!arch.suffix && arch.number >= suffixes['a'].first_arch, "with_suffix", "sm_%ua",
+           arch.number);
 }
 
-static void set_versions(struct words *values, const struct message_match *match)
+static void set_target(struct words *values, const struct image *target)
 {
-    SET_VERSION("cuda", match->stated.cuda);
-    SET_VERSION("isa", match->stated.isa);
-    SET_VERSION("isa_cuda", match->isa_cuda);
-    SET_IF(!match->isa_cuda, "if_isa_unlisted", "");
-    SET_VERSION("reader_isa", match->stated.reader_isa);
-    SET_VERSION("reader_last", match->reader_last);
-    set_range(values, "reader_cuda", match->reader_first, match->reader_last);
+    struct arch arch = target->arch;
+    SET("arch", "%s", target_label(target).text);
+    SET_IF(!arch.number, "if_no_arch", "");
+    SET_IF(arch_is_tegra(arch.number), "if_jetson", "");
+    SET_IF(arch.number && !arch_is_tegra(arch.number), "if_discrete", "");
+    SET_IF(arch.suffix, "suffix_scope", "%s",
+           arch.suffix == 'a' ? "architecture" : "family of GPUs");
+}
+
+static void set_versions(struct words *values, const struct stated *stated)
+{
+    unsigned isa_cuda = 0, reader_first = 0, reader_last = 0;
+    EACH_ITEM(const struct release, release, releases, release_count) {
+        if (release->isa == stated->isa)
+            isa_cuda = isa_cuda ?: release->cuda;
+        if (release->isa == stated->reader_isa) {
+            reader_first = reader_first ?: release->cuda;
+            reader_last = release->cuda;
+        }
+    }
+    SET_VERSION("oldest", releases->cuda);
+    SET_VERSION("newest", release_newest()->cuda);
+    SET_VERSION("cuda", stated->cuda);
+    SET_VERSION("isa", stated->isa);
+    SET_VERSION("isa_cuda", isa_cuda);
+    SET_IF(!isa_cuda, "if_isa_unlisted", "");
+    SET_VERSION("reader_isa", stated->reader_isa);
+    SET_VERSION("reader_last", reader_last);
+    set_range(values, "reader_cuda", reader_first, reader_last);
     AUTO(text) driver = {0};
-    describe_driver_for(&driver, match->isa_cuda ?: match->stated.cuda);
+    describe_driver_for(&driver, isa_cuda ?: stated->cuda);
     SET("driver", "%s", text_string(&driver));
 }
 
 static void set_build(struct words *values, const struct message_match *match)
 {
     const struct stated *stated = &match->stated;
-    SET_IF(stated->gpu.arch.number, "gpu", "%s", stated_label(stated->gpu).text);
-    SET_IF(match->fitting.arch.number, "fitting", "%s", stated_label(match->fitting).text);
+    SET_IF(stated->gpu.arch.number, "gpu", "%s", target_label(&stated->gpu).text);
+    SET_IF(match->fitting.arch.number, "fitting", "%s", target_label(&match->fitting).text);
     SET_IF(match->causes == CAUSE_BIT(CAUSE_DEVICE_TOO_OLD), "if_too_old", "");
     SET_IF(match->causes == CAUSE_BIT(CAUSE_DEVICE_TOO_NEW), "if_too_new", "");
     AUTO(text) built = {0};
     for (size_t i = 0; i < stated->built_count; i++)
-        text_printf(&built, "%s%s", i ? " " : "", stated_label(stated->built[i]).text);
+        text_printf(&built, "%s%s", i ? " " : "", target_label(&stated->built[i]).text);
     if (built.length)
         SET("built", "%s", text_string(&built));
     else if (stated->highest.arch.number)
-        SET("built", "%s to %s", stated_label(stated->lowest).text,
-            stated_label(stated->highest).text);
+        SET("built", "%s to %s", target_label(&stated->lowest).text,
+            target_label(&stated->highest).text);
     else if (stated->lowest.arch.number)
-        SET("built", "%s and later", stated_label(stated->lowest).text);
+        SET("built", "%s and later", target_label(&stated->lowest).text);
 }
 
 void describe_torch_wheel(struct text *out, const struct wheel *wheel)
@@ -116,13 +148,19 @@ void describe_torch_wheel(struct text *out, const struct wheel *wheel)
                 VERSION_MINOR(wheel->cuda));
 }
 
-static void set_wheel(struct words *values, const struct wheel *wheel, unsigned arch)
+/* The messages do not tell the installed release, so this looks for the newest that would do. */
+static void set_wheel(struct words *values, unsigned arch)
 {
-    unsigned major = VERSION(VERSION_MAJOR(wheel->cuda), 0), first = release_first_driver_for(arch);
+    struct package torch = {.manager = MANAGER_PIP, .name = "torch"};
+    snprintf(torch.version, sizeof torch.version, "%s", version_label(WHEELS_LAST_RELEASE).text);
+    struct wheel wheel;
+    if (!wheel_choose(&torch, &(struct device){.arch = arch}, 1, 0, &wheel))
+        return;
+    unsigned major = VERSION(VERSION_MAJOR(wheel.cuda), 0), first = release_first_driver_for(arch);
     AUTO(text) words = {0}, driver = {0};
-    describe_torch_wheel(&words, wheel);
+    describe_torch_wheel(&words, &wheel);
     SET("wheel", "%s", text_string(&words));
-    describe_driver_for_gpu(&driver, first > major ? first : major, arch);
+    describe_driver_for_gpu(&driver, MAX(first, major), arch);
     SET("wheel_driver", "%s", text_string(&driver));
 }
 
@@ -153,12 +191,16 @@ void describe_advice(struct text *out, const struct message_match *match)
 {
     AUTO(words) values = {0};
     set_speaker(&values, match->message->speaker);
-    set_arch(&values, match);
-    set_versions(&values, match);
+    struct arch arch = match->stated.target.arch;
+    set_target(&values, &match->stated.target);
+    set_toolkits(&values, arch, match->stated.isa);
+    set_versions(&values, &match->stated);
     set_build(&values, match);
-    if (match->wheel.release && !match->stated.cuda)
-        set_wheel(&values, &match->wheel, match->arch.number);
+    if (match->message->speaker == SPEAKER_TORCH && arch.number && !match->stated.cuda)
+        set_wheel(&values, arch.number);
     const char *at = advice[match->topic];
+    if (match->topic == TOPIC_TARGET_REFUSED && (!arch.number || has_wrong_suffix(arch)))
+        at = advice[arch.number ? TOPIC_TARGET_WITHOUT_SUFFIX : TOPIC_TARGET_MISSPELT];
     fill(out, &at, &values);
     text_add(out, "\n");
     for (bool has_remedy = false; *at;) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/explain/rules/likely_cause.h"
+#include "cli/explain/rules/explanation.h"
 
 /* Adds a headline and its rows. Only numbers are taken from the user's text. */
 void describe_advice(struct text *out, const struct message_match *match);

@@ -1,8 +1,7 @@
 #include "cli/explain/rules/explanation.h"
 
-#include "base/array.h"
 #include "base/string.h"
-#include "cli/common/alloc.h"
+#include "policy/fit/fit.h"
 #include "policy/tables/cuda_libraries.h"
 
 #include <regex.h>
@@ -41,10 +40,10 @@ static bool is_from_rocm(const char *text)
            pasted_holds(text, "hipErrorInvalidDeviceFunction");
 }
 
-static bool is_in_scope(const char *text, const char *pattern, enum message_scope scope)
+static bool holds_in_scope(const char *text, const char *pattern, enum message_scope scope)
 {
-    return scope == SCOPE_ANYWHERE || pasted_is(text, pattern) ||
-           (scope == SCOPE_WITH_CUDA && mentions_cuda(text));
+    return pasted_holds(text, pattern) && (scope == SCOPE_ANYWHERE || pasted_is(text, pattern) ||
+                                           (scope == SCOPE_WITH_CUDA && mentions_cuda(text)));
 }
 
 /* Returns the causes if the text has nothing but their names. */
@@ -103,20 +102,15 @@ static bool holds_name(const char *text, const struct cuda_error *error)
            (*error->driver_name && pasted_holds(text, error->driver_name));
 }
 
-/* An error without a name has only a generic message. */
-static bool holds_message(const char *text, const struct cuda_error *error)
-{
-    return pasted_holds(text, error->message) &&
-           (*error->runtime_name || is_in_scope(text, error->message, SCOPE_WITH_CUDA));
-}
-
 static const struct cuda_error *error_by_words(const char *text, bool doubtful)
 {
     /* Names are tried first, since two errors share one message. */
     for (int by_name = 1; by_name >= 0; by_name--) {
         EACH_ITEM(const struct cuda_error, error, cuda_errors, cuda_error_count) {
+            /* An error without a name has only a generic message. */
+            enum message_scope scope = *error->runtime_name ? SCOPE_ANYWHERE : SCOPE_WITH_CUDA;
             if ((error->class == ERROR_MAYBE_OF_IMAGE) == doubtful &&
-                (by_name ? holds_name(text, error) : holds_message(text, error)))
+                (by_name ? holds_name(text, error) : holds_in_scope(text, error->message, scope)))
                 return error;
         }
     }
@@ -166,34 +160,65 @@ static unsigned causes_by_library(const char *text)
     return causes;
 }
 
-/* A match may pick one of the causes so far, but does not overrule an error or an earlier match. */
-static void weigh(struct explanation *explanation, const struct message_match *match)
+/* Treats the architectures of a build as one unit, so that the shim's own rules judge them. */
+static void judge_build(struct message_match *match)
 {
-    bool picks = __builtin_popcount(match->causes) == 1 && (explanation->causes & match->causes);
-    if (picks || (!explanation->error && !explanation->causes))
-        explanation->causes = match->causes;
+    struct stated *stated = &match->stated;
+    struct image ends[] = {stated->lowest, stated->highest};
+    struct unit unit = {.images = stated->built, .image_count = stated->built_count};
+    if (!stated->built_count && stated->lowest.arch.number)
+        unit = (struct unit){.images = ends, .image_count = stated->highest.arch.number ? 2 : 1};
+    struct unit_fit fit = fit_unit(&unit, &(struct device){.arch = stated->gpu.arch.number});
+    /* A range does not tell what lies inside it, nor a minimum what lies above it. */
+    bool told = stated->built_count || fit.cause == CAUSE_DEVICE_TOO_OLD ||
+                (unit.image_count == 2 && fit.cause != CAUSE_ARCH_GAP);
+    if (!fit.certain || !told)
+        return;
+    match->causes = fit.image ? 0 : CAUSE_BIT(fit.cause);
+    if (fit.image)
+        match->fitting = *fit.image;
+    if (fit.image && fit.image->kind == IMAGE_CUBIN)
+        match->topic = TOPIC_BUILD_RUNS_UNLISTED;
 }
 
-/* An error that was given by its name or number has the same match as its message. */
-static bool find_match(const char *text, const struct cuda_error *error,
-                       const struct known_message *message, struct message_match *ret)
+static struct message_match match_of(const char *text, const struct known_message *message)
 {
-    return (message_find(text, message, ret) &&
-            is_in_scope(text, message->pattern, message->scope)) ||
-           (error && pasted_is(error->message, message->pattern) &&
-            message_find(error->message, message, ret));
+    struct message_match match = {message, .topic = message->topic, .causes = message->causes};
+    struct stated *stated = &match.stated;
+    const char *start = pasted_find(text, text, message->pattern);
+    const char *end = pasted_match(start, message->pattern, stated);
+    for (size_t i = 0; end && i < sizeof message->details / sizeof *message->details; i++) {
+        const char *detail = message->details[i];
+        for (const char *at = end; detail && (at = pasted_find(text, at, detail));)
+            at = pasted_match(at, detail, stated);
+    }
+    if (!stated->target.arch.number)
+        stated->target.arch = stated->gpu.arch;
+    /* A version below the reader's own is refused for being wrong, and not for being new. */
+    if (stated->isa && stated->isa <= stated->reader_isa) {
+        match.topic = TOPIC_ISA_UNKNOWN;
+        match.causes = 0;
+    }
+    if (message->topic == TOPIC_BUILD_LACKS_GPU && stated->gpu.arch.number)
+        judge_build(&match);
+    return match;
 }
 
 static void add_matches(const char *text, struct explanation *explanation)
 {
+    const struct cuda_error *error = explanation->error;
     unsigned speakers = 0, topics = 0;
-    for (size_t i = 0; i < known_message_count; i++) {
-        const struct known_message *message = &known_messages[i];
-        struct message_match match;
+    EACH_ITEM(const struct known_message, message, known_messages, known_message_count) {
+        /* An error that was given by its name or number has the same match as its message. */
+        bool is_of_error = error && pasted_is(error->message, message->pattern);
         if ((speakers >> message->speaker & 1) || (topics >> message->topic & 1) ||
-            !find_match(text, explanation->error, message, &match))
+            !(is_of_error || holds_in_scope(text, message->pattern, message->scope)))
             continue;
-        weigh(explanation, &match);
+        struct message_match match = match_of(text, message);
+        /* It may pick one of the causes so far, but does not overrule an error or a match. */
+        bool picks = __builtin_popcount(match.causes) == 1 && (explanation->causes & match.causes);
+        if (picks || (!error && !explanation->causes))
+            explanation->causes = match.causes;
         speakers |= 1U << message->speaker;
         if (message->topic != TOPIC_NONE) {
             topics |= 1U << message->topic;
@@ -205,9 +230,8 @@ static void add_matches(const char *text, struct explanation *explanation)
 static void read_output(const char *text, struct explanation *explanation)
 {
     /* An error with innocent meanings is often the sequel of another, so it comes second. */
-    if (!(explanation->error = error_by_words(text, false)) &&
-        !(explanation->error = error_by_words(text, true)))
-        explanation->error = error_by_number(text);
+    explanation->error = error_by_words(text, false) ?: error_by_words(text, true);
+    explanation->error = explanation->error ?: error_by_number(text);
     for (enum cause cause = CAUSE_NONE + 1; explanation->error && cause < CAUSE_COUNT; cause++)
         explanation->causes |=
             cause_shows_as(cause, explanation->error->code) ? CAUSE_BIT(cause) : 0;

@@ -1,4 +1,4 @@
-#include "cli/explain/rules/likely_cause.h"
+#include "cli/explain/rules/explanation.h"
 
 #include "base/string.h"
 #include "policy/tables/releases.h"

@@ -85,32 +85,28 @@ static bool parse_version(const char *word, void *ret)
     return true;
 }
 
-/* The upper bound keeps the digits that start the next line from passing for part of a number. */
-static bool keep_arch(struct stated_arch found, struct stated_arch *value)
+static bool parse_capability(const char *word, void *ret)
 {
+    struct cursor c = cursor_of_string(word);
+    struct image found = {.kind = cursor_accept(&c, "compute_") ? IMAGE_PTX : IMAGE_CUBIN};
+    if ((c.pos || cursor_accept(&c, "sm_")) && word[c.pos] == '0')
+        return false;
+    unsigned version = 0;
+    if (parse_version(word, &version))
+        found.arch.number = VERSION_MAJOR(version) * 10 + VERSION_MINOR(version);
+    else if (!arch_read(cursor_of_string(word + c.pos), &found.arch))
+        return false;
+    /* The upper bound keeps the digits that start the next line from joining a number. */
     if (found.arch.number < 10 || found.arch.number >= 200)
         return false;
+    struct image *value = ret;
     *value = value->arch.number ? *value : found;
     return true;
 }
 
 static bool parse_target(const char *word, void *ret)
 {
-    struct cursor c = cursor_of_string(word);
-    struct stated_arch found = {.ptx = cursor_accept(&c, "compute_")};
-    return (found.ptx || cursor_accept(&c, "sm_")) && word[c.pos] != '0' &&
-           arch_read(cursor_of_string(word + c.pos), &found.arch) && keep_arch(found, ret);
-}
-
-static bool parse_capability(const char *word, void *ret)
-{
-    struct stated_arch found = {0};
-    unsigned version = 0;
-    if (parse_version(word, &version))
-        found.arch.number = VERSION_MAJOR(version) * 10 + VERSION_MINOR(version);
-    else if (!arch_read(cursor_of_string(word), &found.arch))
-        return parse_target(word, ret);
-    return keep_arch(found, ret);
+    return !ascii_is_digit(*word) && parse_capability(word, ret);
 }
 
 static bool parse_library(const char *word, void *ret)
@@ -156,14 +152,14 @@ static const char *read_built(const char *at, struct stated *stated)
 {
     const char *end = NULL;
     for (size_t i = 0; i < STATED_BUILT_LIMIT; i++) {
-        struct stated_arch found = {0};
+        struct image found = {0};
         if (!(at = read_word(at + strspn(at, GAP), parse_capability, &found)))
             break;
         end = at;
         bool known = false;
-        EACH_ITEM(const struct stated_arch, old, stated->built, stated->built_count)
+        EACH_ITEM(const struct image, old, stated->built, stated->built_count)
             known |= old->arch.number == found.arch.number &&
-                     old->arch.suffix == found.arch.suffix && old->ptx == found.ptx;
+                     old->arch.suffix == found.arch.suffix && old->kind == found.kind;
         if (!known && stated->built_count < STATED_BUILT_LIMIT)
             stated->built[stated->built_count++] = found;
     }

@@ -19,15 +19,9 @@
 
 #define STATED_BUILT_LIMIT 32
 
-/* This is an architecture as a message names it. */
-struct stated_arch {
-    struct arch arch;
-    bool ptx; /* It was written as compute_NN. */
-};
-
 /* These are the values of a pattern's braces. Each is zero until a match fills it. */
 struct stated {
-    struct stated_arch gpu, lowest, highest, target, built[STATED_BUILT_LIMIT];
+    struct image gpu, lowest, highest, target, built[STATED_BUILT_LIMIT]; /* compute_NN is PTX. */
     size_t built_count;
     unsigned isa, reader_isa, cuda;
     char library[48]; /* with its "lib" */
@@ -41,7 +35,7 @@ void pasted_clean(struct text *out, const char *raw);
 
 /*
  * Returns the end of `pattern` if it stands at `at`, or NULL. Adds to `built`, and sets those other
- * values of `stated` that are still zero, even if the match then fails. `stated` may be NULL.
+ * values of `stated` that are still zero, even if the match fails. `at` and `stated` may be NULL.
  */
 const char *pasted_match(const char *at, const char *pattern, struct stated *stated);
 

@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "cli/common/extractor.h"
 #include "cli/devices/driver_version.h"
 
 struct smi_line {
     /* The table's banner sets both members. Elsewhere "CUDA Version" may mean a toolkit. */
     struct written_driver driver;
-    char gpu[128]; /* "" if there is none; it ends in "..." if the table cut it off */
+    char gpu[EXTRACT_SIZE]; /* "" if there is none; it ends in "..." if the table cut it off */
 };
 
 /* Returns true if the line, which has no line break, names a GPU or the driver's version. */

@@ -1,10 +1,9 @@
 #include "cli/explain/rules/explanation.h"
 
 #include "base/string.h"
+#include "cli/common/extractor.h"
 #include "policy/fit/fit.h"
 #include "policy/tables/cuda_libraries.h"
-
-#include <regex.h>
 
 /*
  * A number is a CUDA error's code if only filler words part it from "CUDA" or from the name of a
@@ -15,11 +14,13 @@
 #define FILLER "(([Rr]untime|[Dd]river|API|call|failed|gave|with|at [^ ]+:[0-9]+)" BETWEEN "+)*"
 #define LEAD "([Ee]rror|ERROR|[Cc]ode|[Ss]tatus|[Ff]ailure)"
 #define RETURNED "cu(da)?[A-Z][a-z][[:alnum:]_]*(\\([^()]*\\))?[ \n]returned" BETWEEN "+"
-#define NUMBER "(-?[0-9]{1,3})"
-#define CODE_IN_TEXT                                                                          \
-    "^(" CALL BETWEEN "+(" FILLER LEAD BETWEEN "+)+|" RETURNED "(" LEAD BETWEEN "+)*)" NUMBER \
-    "([^[:alnum:]_%.:/-]|[.:/-][^0-9]|[.:]?$)"
-#define CODE_ALONE "^((" LEAD "|returned)" BETWEEN "+)*" NUMBER "[]).]?$"
+#define NUMBER "-?[0-9]{1,3}"
+
+static struct extractor code_in_text = {
+    "", "^(" CALL BETWEEN "+(" FILLER LEAD BETWEEN "+)+|" RETURNED "(" LEAD BETWEEN "+)*)", NUMBER,
+    .after = "([^[:alnum:]_%.:/-]|[.:/-][^0-9]|[.:]?$)"};
+static struct extractor code_alone = {"", "^((" LEAD "|returned)" BETWEEN "+)*", NUMBER, "[]).]?$",
+                                      .flags = REG_ICASE};
 
 /* A word may be part of a longer one, such as libcudart, or be broken across lines. */
 static bool mentions_cuda(const char *text)
@@ -117,31 +118,19 @@ static const struct cuda_error *error_by_words(const char *text, bool doubtful)
     return NULL;
 }
 
-/* Returns the NUMBER that `regex` matches at `at`, or 0. `later_groups` follow it in `regex`. */
-static int code_at(const regex_t *regex, size_t later_groups, const char *at)
+static const struct cuda_error *error_at(const char *at, struct extractor *form)
 {
-    /* regexec measures its whole string, which would make a long log slow. */
-    char window[256];
-    string_copy(window, sizeof window, at, strnlen(at, sizeof window));
-    regmatch_t groups[32];
-    if (regexec(regex, window, sizeof groups / sizeof *groups, groups, 0) != 0)
-        return 0;
-    char *end;
-    long code = strtol(window + groups[regex->re_nsub - later_groups].rm_so, &end, 10);
-    return end < window + sizeof window - 1 ? (int)code : 0;
+    char code[EXTRACT_SIZE];
+    return extract(form, at, code) ? error_of_code((int)strtol(code, NULL, 10), false) : NULL;
 }
 
 static const struct cuda_error *error_by_number(const char *text)
 {
-    static regex_t alone, in_text;
-    if (!in_text.re_nsub && (regcomp(&alone, CODE_ALONE, REG_EXTENDED | REG_ICASE) != 0 ||
-                             regcomp(&in_text, CODE_IN_TEXT, REG_EXTENDED) != 0))
-        exit_out_of_memory();
-    const struct cuda_error *error = error_of_code(code_at(&alone, 0, text), false);
+    const struct cuda_error *error = error_at(text, &code_alone);
     for (const char *at = text; !error && (at = strpbrk(at, "cC")); at++) {
         bool ends_a_name = at > text && (ascii_is_letter(at[-1]) || strchr("/-_", at[-1]));
         if (!ends_a_name && (at[1] == 'u' || at[1] == 'U'))
-            error = error_of_code(code_at(&in_text, 1, at), false);
+            error = error_at(at, &code_in_text);
     }
     return error;
 }

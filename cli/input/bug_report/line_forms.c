@@ -1,18 +1,10 @@
-
 #include "base/string.h"
 #include "base/version.h"
 #include "cli/devices/nvidia_smi.h"
 #include "cli/input/bug_report/package_lists.h"
 #include "probe/machine/gpu_names.h"
 
-#include <regex.h>
-
-enum {
-    LINE_SIZE = 512,
-
-    VALUE_LIMIT = 64
-};
-
+#define VALUE_LIMIT 64
 #define WORD_START "(^|[^[:alnum:]_])"
 #define ITEM_START "(^|[/,;] )"
 #define REMARK "( \\([^)]*\\))?"
@@ -26,28 +18,19 @@ enum {
 #define NAME "[[:alnum:]][[:alnum:]_.-]*"
 #define TAIL "(\\.[0-9]+)*((a|b|rc)[0-9]+)?(\\.post[0-9]+)?(\\.dev[0-9]+)?(\\+[[:alnum:].]+)?"
 
-/*
- * A form is three regular expressions in a row, which ignore case, and the middle one matches the
- * value. It is tried only on lines that have its keyword. A line states each fact at most once.
- */
+/* A line states each fact at most once. */
 struct line_form {
     enum fact fact;
-    const char *keyword, *before, *value, *after;
     const char *meaning; /* If it is not NULL, it replaces the value. */
-    regex_t regex;       /* It is compiled when it is first needed, and kept. */
-    size_t group;        /* that of the value; 0 until then */
+    struct extractor extractor;
 };
 
-#define TAKE(fact, keyword, before, value, after)                   \
-    {                                                               \
-        FACT_##fact, keyword, before, value, after, .meaning = NULL \
-    }
-#define MEANS(fact, keyword, expression, value)                      \
-    {                                                                \
-        FACT_##fact, keyword, "", expression, "", .meaning = (value) \
-    }
-
 // clang-format off
+#define TAKE(fact, keyword, before, value, after) \
+    {FACT_##fact, NULL, {keyword, before, value, after, .flags = REG_ICASE}}
+#define MEANS(fact, keyword, expression, meaning) \
+    {FACT_##fact, meaning, {keyword, "", expression, "", .flags = REG_ICASE}}
+
 static struct line_form forms[] = {
     TAKE(GPU, "gpu", WORD_START "GPUs?( [0-9,]+| model[a-z ]*| name)? *: *", GPU, ""),
     TAKE(GPU, "cuda:", "cuda:[0-9]+ ", GPU, " :"),                           /* ComfyUI, Forge */
@@ -107,35 +90,9 @@ enum {
 struct form_reader {
     struct bug_report *report;
     uint64_t forms_of_gpu[DEVICE_LIST_LIMIT]; /* for each GPU, the set of forms that named it */
-    char shown[LINE_SIZE];                    /* the NAME of a "Name: NAME" in the line above */
+    char shown[EXTRACT_SIZE];                 /* the NAME of a "Name: NAME" in the line above */
     bool in_table;                            /* The lines above are a table of packages. */
 };
-
-static void compile(struct line_form *form)
-{
-    AUTO_FREE char *whole =
-        or_exit(string_printf("%s(%s)%s", form->before, form->value, form->after));
-    regex_t before;
-    if (regcomp(&before, form->before, REG_EXTENDED) != 0 ||
-        regcomp(&form->regex, whole, REG_EXTENDED | REG_ICASE) != 0)
-        exit_out_of_memory();
-    form->group = before.re_nsub + 1;
-    regfree(&before);
-}
-
-static bool find(struct line_form *form, const char *line, char ret[LINE_SIZE])
-{
-    if (!strcasestr(line, form->keyword))
-        return false;
-    if (!form->group)
-        compile(form);
-    regmatch_t groups[32];
-    if (regexec(&form->regex, line, sizeof groups / sizeof *groups, groups, 0) != 0)
-        return false;
-    regmatch_t value = groups[form->group];
-    string_copy(ret, LINE_SIZE, line + value.rm_so, (size_t)(value.rm_eo - value.rm_so));
-    return value.rm_eo - value.rm_so < LINE_SIZE;
-}
 
 static void trim_end(char *text)
 {
@@ -162,10 +119,10 @@ static void add_gpu(struct form_reader *reader, size_t form, const char *line, c
     const char *branded = NULL;
     for (size_t i = 0; !branded && i < sizeof brands / sizeof *brands; i++)
         branded = strcasestr(name, brands[i]);
-    char capability[LINE_SIZE] = "";
+    char capability[EXTRACT_SIZE] = "";
     /* AMD's GPUs report a compute capability too. */
     if (!string_matches_any("*radeon* amd*", name))
-        find(&capability_form, line, capability);
+        extract(&capability_form.extractor, line, capability);
     struct device gpu = {.index = -1};
     snprintf(gpu.name, sizeof gpu.name, "%.64s", branded ?: name);
     gpu.arch = device_arch_of_text(capability) ?: gpu_arch_of_name(gpu.name);
@@ -207,7 +164,7 @@ static void read_line(struct form_reader *reader, char *line)
     trim_end(line);
     line += strspn(line, " >#-");
     /* `pip show` gives the name and the version a line each. */
-    char joined[2 * LINE_SIZE + 2];
+    char joined[2 * EXTRACT_SIZE + 2];
     if (*reader->shown && string_starts(line, "Version: ")) {
         snprintf(joined, sizeof joined, "%s==%s", reader->shown, line + strlen("Version: "));
         line = joined;
@@ -216,8 +173,8 @@ static void read_line(struct form_reader *reader, char *line)
         *reader->shown = 0;
     for (size_t i = 0; i < FORM_COUNT; i++) {
         struct line_form *form = &forms[i];
-        char value[LINE_SIZE];
-        if ((stated & FACT_BIT(form->fact)) || !find(form, line, value))
+        char value[EXTRACT_SIZE];
+        if ((stated & FACT_BIT(form->fact)) || !extract(&form->extractor, line, value))
             continue;
         stated |= FACT_BIT(form->fact);
         if (form->fact == FACT_GPU)
@@ -234,16 +191,16 @@ static void read_line(struct form_reader *reader, char *line)
 }
 
 /* Copies a line as ASCII without colours and Markdown's emphasis, and returns the next one. */
-static const char *next_line(const char *at, char ret[LINE_SIZE])
+static const char *next_line(const char *at, char ret[EXTRACT_SIZE])
 {
     size_t length = 0;
     for (; *at && *at != '\n'; at++) {
         size_t colour = string_starts(at, "\033[") ? 2 + strspn(at + 2, "0123456789;") : 0;
         if (colour && at[colour] == 'm')
             at += colour;
-        else if (length < LINE_SIZE - 1 && string_starts(at, "\uFF1A")) /* the Chinese colon */
+        else if (length < EXTRACT_SIZE - 1 && string_starts(at, "\uFF1A")) /* the Chinese colon */
             ret[length++] = ':';
-        else if (length < LINE_SIZE - 1 && !strchr("*`", *at))
+        else if (length < EXTRACT_SIZE - 1 && !strchr("*`", *at))
             ret[length++] = (char)(*at >= ' ' && *at <= '~' ? *at : ' ');
     }
     ret[length] = 0;
@@ -253,7 +210,7 @@ static const char *next_line(const char *at, char ret[LINE_SIZE])
 void line_forms_read(struct bug_report *report)
 {
     struct form_reader reader = {.report = report};
-    char line[LINE_SIZE];
+    char line[EXTRACT_SIZE];
     for (const char *at = report->text; *at;) {
         at = next_line(at, line);
         read_line(&reader, line);

@@ -24,24 +24,37 @@ enum {
 /* A host that failed to list its GPUs says so in such words. */
 #define FAILURES \
     "*fail* *error* *unable* *not[!a-z]* no[!a-z]* *:?no?* *denied* *refused* *timed?out*"
+#define LIST_SEPARATORS ";, "
 #define GRES_ENDS ":=,;(| \t\""
 #define DIGITS "0123456789"
 #define PADDING " \t\"'()[]"
 
-static void skip_word(const char **text, const char *word)
+/* Reading stops at the first error, so the functions that take a reader need not return one. */
+struct device_reader {
+    struct device_list read;
+    struct device_error error;
+    const char *line;
+    char cells[CELL_LIMIT][CELL_SIZE];
+    size_t cell_count;
+    /* These come from the last header of CSV. The separator is 0 until there is one. */
+    char separator;
+    size_t column_count, name_column, arch_column, driver_column;
+    /* Its branch is set while the lines are those of nvidia-smi's own table. */
+    struct written_driver banner;
+};
+
+/* Moves past each of the words in turn, if it comes next. */
+static const char *skip_words(const char *text, const char *const *words)
 {
-    if (strncasecmp(*text, word, strlen(word)) == 0)
-        *text += strlen(word);
+    for (; *words; words++)
+        text += strncasecmp(text, *words, strlen(*words)) == 0 ? strlen(*words) : 0;
+    return text;
 }
 
 unsigned device_arch_of_text(const char *text)
 {
-    static const char *const prefixes[] = {"sm", "compute", "cc"};
-    static const char *const suffixes[] = {"a", "f", "+ptx", "-real", "-virtual"};
-    text += strspn(text, PADDING);
-    const char *start = text;
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
-        skip_word(&text, prefixes[i]);
+    const char *start = text + strspn(text, PADDING);
+    text = skip_words(start, (const char *[]){"sm", "compute", "cc", NULL});
     text += text == start ? 0 : strspn(text, "_- ");
     struct cursor c = cursor_of_string(text);
     unsigned arch = cursor_decimal(&c);
@@ -52,9 +65,7 @@ unsigned device_arch_of_text(const char *text)
         while (memchr(text, '.', c.pos) && cursor_accept(&c, "0")) {
         }
     }
-    text += c.pos;
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
-        skip_word(&text, suffixes[i]);
+    text = skip_words(text + c.pos, (const char *[]){"a", "f", "+ptx", "-real", "-virtual", NULL});
     bool whole = !c.failed && !text[strspn(text, PADDING)];
     return whole && arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
 }
@@ -95,153 +106,122 @@ static void copy_trimmed(const char *text, size_t length, char ret[CELL_SIZE])
         text++;
     while (length && strchr(" \t\"'", text[length - 1]))
         length--;
-    snprintf(ret, CELL_SIZE, "%.*s", (int)(length < CELL_SIZE ? length : CELL_SIZE - 1), text);
+    string_copy(ret, CELL_SIZE, text, length);
 }
 
-static bool reject(enum device_error_kind kind, const char *word, struct device_error *ret)
+static void reject(struct device_reader *reader, enum device_error_kind kind, const char *word)
 {
-    ret->kind = kind;
-    copy_trimmed(word, strlen(word), ret->word);
-    return false;
+    reader->error.kind = kind;
+    copy_trimmed(word, strlen(word), reader->error.word);
 }
 
-static struct device named(const char *name, unsigned arch)
+/* An `arch` of 0 means that the name is not understood. `driver` may be NULL. */
+static void add(struct device_reader *reader, const char *name, unsigned arch,
+                const struct written_driver *driver)
 {
     struct device device = {.index = -1, .arch = arch};
     copy_trimmed(name, strlen(name), device.name);
-    return device;
+    if (driver)
+        device_name_driver(&device, *driver);
+    if (!arch || !device_list_add(&reader->read, &device))
+        reject(reader, arch ? DEVICE_TOO_MANY : DEVICE_NOT_UNDERSTOOD, name);
 }
 
-static bool add(struct device_list *list, struct device device, struct device_error *ret)
-{
-    if (!device_list_add(list, &device))
-        ret->kind = DEVICE_TOO_MANY;
-    return ret->kind == DEVICE_OK;
-}
-
-/* Reads a group's name, or a group or a GPU with a '+', which adds all later GPUs. */
-static bool read_group(const char *item, struct gpu_group *ret, unsigned *named_arch_ret)
+/* Reads a capability or a group's name. A '+' after either, or after a GPU, adds all later GPUs. */
+static struct gpu_group group_of(const char *item)
 {
     char start[CELL_SIZE];
     bool and_later = string_ends(item, "+");
     copy_trimmed(item, strlen(item) - and_later, start);
-    *named_arch_ret = 0;
-    if (!gpu_group_of_name(start, ret)) {
-        if (!and_later)
-            return false;
+    struct gpu_group group = gpu_group_of_name(start);
+    if (!group.first) {
         unsigned arch = device_arch_of_text(start);
-        *named_arch_ret = arch || strchr(start, ',') ? arch : gpu_arch_of_name(start);
-        *ret = (struct gpu_group){.first = *named_arch_ret};
+        if (!arch && and_later && !strchr(start, ','))
+            arch = gpu_arch_of_name(start);
+        group = (struct gpu_group){arch, arch, .first_is_named = true};
     }
-    ret->last = and_later ? HIGHEST_ARCH : ret->last;
-    return ret->first;
+    group.last = and_later ? HIGHEST_ARCH : group.last;
+    return group;
 }
 
-static bool add_group(struct device_list *list, struct gpu_group group, unsigned named_arch,
-                      struct device_error *ret)
+/* Returns false if the group is empty. */
+static bool add_group(struct device_reader *reader, struct gpu_group group)
 {
-    for (unsigned arch = group.first; arch <= group.last && ret->kind == DEVICE_OK; arch++) {
-        if (arch == named_arch || gpu_group_holds(group, arch))
-            add(list, named("", arch), ret);
+    for (unsigned arch = group.first; arch && arch <= group.last; arch++) {
+        if ((group.first_is_named && arch == group.first) || gpu_group_holds(group, arch))
+            add(reader, "", arch, NULL);
     }
-    return ret->kind == DEVICE_OK;
+    return group.first;
 }
 
 /* Tries `text` as a whole before splitting it at each separator in turn, since "8,6" is one GPU. */
-static bool add_items(struct device_list *list, const char *text, size_t length,
-                      const char *separators, struct device_error *ret)
+static void add_items(struct device_reader *reader, const char *text, size_t length,
+                      const char *separators)
 {
-    char item[CELL_SIZE];
+    char item[CELL_SIZE], first[CELL_SIZE];
     copy_trimmed(text, length, item);
-    if (!*item)
-        return true;
-    struct gpu_group group;
-    unsigned arch;
-    if (length < CELL_SIZE && !strchr(item, ';')) {
-        if (read_group(item, &group, &arch))
-            return add_group(list, group, arch, ret);
-        if ((arch = device_arch_of_text(item)))
-            return add(list, named("", arch), ret);
-        if (!strchr(item, ',') && (arch = gpu_arch_of_name(item)))
-            return add(list, named(item, arch), ret);
-    }
+    bool may_be_one = length < CELL_SIZE && !strchr(item, ';');
+    if (!*item || (may_be_one && add_group(reader, group_of(item))))
+        return;
+    unsigned arch = may_be_one && !strchr(item, ',') ? gpu_arch_of_name(item) : 0;
     /* GPU names contain spaces, so split at spaces only if the first word is no part of one. */
-    char first[CELL_SIZE];
     copy_trimmed(item, strcspn(item, " "), first);
-    if (!*separators ||
-        (*separators == ' ' && !device_arch_of_text(first) && !read_group(first, &group, &arch)))
-        return reject(DEVICE_NOT_UNDERSTOOD, item, ret);
-    for (const char *end = text + length; text < end;) {
-        const char *stop = memchr(text, *separators, (size_t)(end - text));
-        if (!add_items(list, text, (size_t)((stop ? stop : end) - text), separators + 1, ret))
-            return false;
-        text = stop ? stop + 1 : end;
+    if (arch || !*separators || (*separators == ' ' && !group_of(first).first)) {
+        add(reader, item, arch, NULL);
+        return;
     }
-    return true;
+    for (const char *end = text + length; text < end && !reader->error.kind;) {
+        const char *stop = memchr(text, *separators, (size_t)(end - text)) ?: end;
+        add_items(reader, text, (size_t)(stop - text), separators + 1);
+        text = stop + 1;
+    }
 }
 
-/* Finds "gpu:" where it starts one of Slurm's generic resources, as in "Gres=gpu:v100:8". */
-static const char *find_gres(const char *text)
+/* `start` follows the "gpu:" of one of Slurm's generic resources, as in "Gres=gpu:v100:8". */
+static void add_gres(struct device_reader *reader, const char *start)
 {
-    const char *at = strstr(text, "gpu:");
-    while (at && (at[strlen("gpu:")] == ' ' || (at > text && isalnum((unsigned char)at[-1]))))
-        at = strstr(at + 1, "gpu:");
-    return at;
-}
-
-static bool add_gres(struct device_list *list, const char *gres, struct device_error *ret)
-{
-    const char *start = gres + strlen("gpu:"), *end = start + strcspn(start, GRES_ENDS);
+    size_t length = strcspn(start, GRES_ENDS);
     char type[CELL_SIZE];
-    copy_trimmed(start, (size_t)(end - start), type);
-    if (*end != ':' && !type[strspn(type, DIGITS)])
-        return reject(DEVICE_NO_MODEL, type, ret);
-    struct gpu_group group;
-    if (gpu_group_of_name(type, &group))
-        return add_group(list, group, 0, ret);
-    unsigned arch = gpu_arch_of_name(type);
-    /* Sites add the memory's size without its unit, as in "a100_80". */
-    if (!arch && string_matches_any("*[-_][0-9][0-9]", type)) {
-        type[strlen(type) - strlen("_80")] = 0;
-        arch = gpu_arch_of_name(type);
+    copy_trimmed(start, length, type);
+    if (start[length] != ':' && !type[strspn(type, DIGITS)]) {
+        reject(reader, DEVICE_NO_MODEL, type);
+    } else if (!add_group(reader, gpu_group_of_name(type))) {
+        /* Sites add the memory's size without its unit, as in "a100_80". */
+        if (!gpu_arch_of_name(type) && string_matches_any("*[-_][0-9][0-9]", type))
+            type[strlen(type) - strlen("_80")] = 0;
+        add(reader, type, gpu_arch_of_name(type), NULL);
     }
-    return arch ? add(list, named(type, arch), ret) : reject(DEVICE_NOT_UNDERSTOOD, type, ret);
 }
 
 /* Reads a line that has one of nvidia-smi's GPUs or Slurm's. Returns false for any other. */
-static bool read_tool_line(struct device_list *list, const char *line, struct written_driver driver,
-                           struct device_error *ret)
+static bool read_tool_line(struct device_reader *reader)
 {
+    const char *line = reader->line;
     struct smi_line smi;
     if (nvidia_smi_read_line(line, &smi) && *smi.gpu) {
-        struct device device = named(smi.gpu, gpu_arch_of_name(smi.gpu));
-        if (driver.branch || driver.cuda)
-            device_name_driver(&device, driver);
-        device.arch ? add(list, device, ret) : reject(DEVICE_NOT_UNDERSTOOD, smi.gpu, ret);
+        add(reader, smi.gpu, gpu_arch_of_name(smi.gpu),
+            reader->banner.branch ? &reader->banner : NULL);
         return true;
     }
-    const char *gres = find_gres(line);
-    while (gres && add_gres(list, gres, ret))
-        gres = find_gres(gres + 1);
-    return find_gres(line);
+    bool has_gres = false;
+    for (const char *at = line; !reader->error.kind && (at = strstr(at, "gpu:")); at++) {
+        if (at[strlen("gpu:")] == ' ' || (at > line && isalnum((unsigned char)at[-1])))
+            continue;
+        add_gres(reader, at + strlen("gpu:"));
+        has_gres = true;
+    }
+    return has_gres;
 }
 
-static bool add_list(struct device_list *list, const char *line, struct device_error *ret)
-{
-    return add_items(list, line, strlen(line), ";, ", ret);
-}
-
-/* Adds the parsed GPUs to `list`, unless there was an error. */
-static bool commit(struct device_list *list, const struct device_list *read,
+/* Adds the GPUs that were read to `list`, unless there was an error. */
+static bool commit(struct device_list *list, const struct device_reader *reader,
                    struct device_error *ret)
 {
-    struct device_list merged = *list;
-    if (ret->kind == DEVICE_OK && read->count == 0)
+    *ret = reader->error;
+    if (ret->kind == DEVICE_OK && reader->read.count == 0)
         ret->kind = DEVICE_NONE_GIVEN;
-    for (size_t i = 0; ret->kind == DEVICE_OK && i < read->count; i++)
-        add(&merged, read->devices[i], ret);
-    if (ret->kind == DEVICE_OK)
-        *list = merged;
+    for (size_t i = 0; ret->kind == DEVICE_OK && i < reader->read.count; i++)
+        ret->kind = device_list_add(list, &reader->read.devices[i]) ? DEVICE_OK : DEVICE_TOO_MANY;
     return ret->kind == DEVICE_OK;
 }
 
@@ -249,24 +229,11 @@ bool device_list_add_text(struct device_list *list, const char *text, struct dev
 {
     if (strpbrk(text, "\r\n"))
         return device_list_add_table(list, cursor_of_string(text), ret);
-    *ret = (struct device_error){0};
-    struct device_list read = {0};
-    if (!read_tool_line(&read, text, (struct written_driver){0}, ret))
-        add_list(&read, text, ret);
-    return commit(list, &read, ret);
+    struct device_reader reader = {.line = text};
+    if (!read_tool_line(&reader))
+        add_items(&reader, text, strlen(text), LIST_SEPARATORS);
+    return commit(list, &reader, ret);
 }
-
-struct device_table {
-    struct device_list read;
-    const char *line;
-    char cells[CELL_LIMIT][CELL_SIZE];
-    size_t cell_count;
-    /* These come from the last header of CSV. The separator is 0 until there is one. */
-    char separator;
-    size_t column_count, name_column, arch_column, driver_column;
-    /* This is set while the lines are those of nvidia-smi's own table. */
-    struct written_driver banner;
-};
 
 /* A header's cell may end in a remark in brackets, which can hold any separator. */
 static char separator_of(const char *line)
@@ -277,54 +244,54 @@ static char separator_of(const char *line)
     return (char)(separator ? *separator : '\n');
 }
 
-static void split_cells(struct device_table *table)
+static void split_cells(struct device_reader *reader)
 {
-    const char *line = table->line;
-    char separator = (char)(table->separator ? table->separator : separator_of(line));
-    table->cell_count = 0;
-    for (bool more = true; more && table->cell_count < CELL_LIMIT;) {
+    const char *line = reader->line;
+    char separator = (char)(reader->separator ? reader->separator : separator_of(line));
+    reader->cell_count = 0;
+    for (bool more = true; more && reader->cell_count < CELL_LIMIT;) {
         size_t length = 0;
         for (bool quoted = false; line[length] && (quoted || line[length] != separator); length++)
             quoted ^= line[length] == '"';
-        copy_trimmed(line, length, table->cells[table->cell_count++]);
+        copy_trimmed(line, length, reader->cells[reader->cell_count++]);
         more = line[length];
         line += length + more;
     }
 }
 
 /* Returns the first column whose cell matches one of the patterns, or NO_COLUMN. */
-static size_t find_cell(const struct device_table *table, const char *patterns)
+static size_t find_cell(const struct device_reader *reader, const char *patterns)
 {
     size_t i = 0;
-    while (i < table->cell_count && !string_matches_any(patterns, table->cells[i]))
+    while (i < reader->cell_count && !string_matches_any(patterns, reader->cells[i]))
         i++;
-    return i < table->cell_count ? i : NO_COLUMN;
+    return i < reader->cell_count ? i : NO_COLUMN;
 }
 
-static size_t find_either_cell(const struct device_table *table, const char *best,
+static size_t find_either_cell(const struct device_reader *reader, const char *best,
                                const char *other)
 {
-    return find_cell(table, find_cell(table, best) == NO_COLUMN ? other : best);
+    return find_cell(reader, find_cell(reader, best) == NO_COLUMN ? other : best);
 }
 
-static bool read_header(struct device_table *table)
+static bool read_header(struct device_reader *reader)
 {
-    size_t name = find_either_cell(table, "gpu?name gpuname gpu?model product?name", "name");
-    size_t arch = find_cell(table, "compute*cap*");
+    size_t name = find_either_cell(reader, "gpu?name gpuname gpu?model product?name", "name");
+    size_t arch = find_cell(reader, "compute*cap*");
     if (name == NO_COLUMN && arch == NO_COLUMN)
         return false;
-    table->separator = separator_of(table->line);
-    table->column_count = table->cell_count;
-    table->name_column = name;
-    table->arch_column = arch;
-    table->driver_column =
-        find_either_cell(table, "kmd?ver*", "driver nvidia?driver gpu?driver *driver*ver*");
+    reader->separator = separator_of(reader->line);
+    reader->column_count = reader->cell_count;
+    reader->name_column = name;
+    reader->arch_column = arch;
+    reader->driver_column =
+        find_either_cell(reader, "kmd?ver*", "driver nvidia?driver gpu?driver *driver*ver*");
     return true;
 }
 
-static const char *cell_at(const struct device_table *table, size_t column)
+static const char *cell_at(const struct device_reader *reader, size_t column)
 {
-    return column < table->cell_count ? table->cells[column] : "";
+    return column < reader->cell_count ? reader->cells[column] : "";
 }
 
 static bool is_known_name(const char *name)
@@ -347,43 +314,38 @@ static bool contradicts(const char *name, unsigned arch)
 }
 
 /* `driver` is NULL if the table has no such column. Without a version, it is not known. */
-static bool add_row(struct device_list *list, const char *name, const char *capability,
-                    const char *driver, struct device_error *ret)
+static void add_row(struct device_reader *reader, const char *name, const char *capability,
+                    const char *driver)
 {
-    unsigned arch = device_arch_of_text(capability);
     /* A spreadsheet saves 9.0 as 9. */
-    if (!arch && *capability && strlen(capability) <= 2) {
-        char padded[8];
-        snprintf(padded, sizeof padded, "%.2s.0", capability);
-        arch = device_arch_of_text(padded);
-    }
-    if (strpbrk(capability, DIGITS) && contradicts(name, arch)) {
-        copy_trimmed(capability, strlen(capability), ret->number);
-        return reject(DEVICE_CONTRADICTED, name, ret);
-    }
-    if (!arch && strpbrk(capability, DIGITS))
-        return reject(DEVICE_NOT_UNDERSTOOD, capability, ret);
-    if (!arch && !(arch = gpu_arch_of_name(name)))
-        return reject(DEVICE_NOT_UNDERSTOOD, *name ? name : capability, ret);
-    struct device device = named(name, arch);
+    char padded[8];
+    snprintf(padded, sizeof padded, "%.2s.0", strlen(capability) <= 2 ? capability : "");
+    unsigned arch = device_arch_of_text(capability) ?: device_arch_of_text(padded);
+    bool has_number = strpbrk(capability, DIGITS);
+    arch = has_number ? arch : gpu_arch_of_name(name);
     struct written_driver version;
-    if (driver && !written_driver_read(driver, &version) && strpbrk(driver, DIGITS))
-        return reject(DEVICE_BAD_DRIVER, driver, ret);
-    if (driver)
-        device_name_driver(&device, version);
-    return add(list, device, ret);
+    if (has_number && contradicts(name, arch)) {
+        copy_trimmed(capability, strlen(capability), reader->error.number);
+        reject(reader, DEVICE_CONTRADICTED, name);
+    } else if (!arch) {
+        reject(reader, DEVICE_NOT_UNDERSTOOD, has_number || !*name ? capability : name);
+    } else if (driver && !written_driver_read(driver, &version) && strpbrk(driver, DIGITS)) {
+        reject(reader, DEVICE_BAD_DRIVER, driver);
+    } else {
+        add(reader, name, arch, driver ? &version : NULL);
+    }
 }
 
-static bool add_row_under_header(struct device_table *table, struct device_error *ret)
+static void add_row_under_header(struct device_reader *reader)
 {
-    const char *name = cell_at(table, table->name_column);
-    const char *capability = cell_at(table, table->arch_column);
+    const char *name = cell_at(reader, reader->name_column);
+    const char *capability = cell_at(reader, reader->arch_column);
+    const char *driver = cell_at(reader, reader->driver_column);
     /* Reject extra cells, or an unquoted "7,5" would be read as 7.0, and a row with no GPU. */
-    if (*cell_at(table, table->column_count) || !(*name || *capability))
-        return reject(DEVICE_NOT_UNDERSTOOD, table->line, ret);
-    bool has_driver = table->driver_column != NO_COLUMN;
-    return add_row(&table->read, name, capability,
-                   has_driver ? cell_at(table, table->driver_column) : NULL, ret);
+    if (*cell_at(reader, reader->column_count) || !(*name || *capability))
+        reject(reader, DEVICE_NOT_UNDERSTOOD, reader->line);
+    else
+        add_row(reader, name, capability, reader->driver_column == NO_COLUMN ? NULL : driver);
 }
 
 /* With no header, only "535.104.05" or "551.86" is a driver; "300.00" is a power limit. */
@@ -395,15 +357,15 @@ static bool looks_like_driver(const char *cell)
 }
 
 /* Without a header, a line with one name and one capability is a row, and any other is a list. */
-static bool add_bare_row(struct device_table *table, struct device_error *ret)
+static void add_bare_row(struct device_reader *reader)
 {
     const char *name = NULL, *capability = NULL, *driver = NULL;
     size_t names = 0, capabilities = 0, drivers = 0;
-    for (size_t i = 0; i < table->cell_count; i++)
-        drivers += looks_like_driver(table->cells[i]);
-    bool only_two = table->cell_count - drivers == 2;
-    for (size_t i = 0; i < table->cell_count; i++) {
-        const char *cell = table->cells[i];
+    for (size_t i = 0; i < reader->cell_count; i++)
+        drivers += looks_like_driver(reader->cells[i]);
+    bool only_two = reader->cell_count - drivers == 2;
+    for (size_t i = 0; i < reader->cell_count; i++) {
+        const char *cell = reader->cells[i];
         /* "9" is 9.0 only if the name can confirm it. An old driver gives "[N/A]". */
         bool is_short = only_two && name && is_known_name(name) &&
                         string_matches_any("*N/A* [0-9] [0-9][0-9]", cell);
@@ -419,79 +381,79 @@ static bool add_bare_row(struct device_table *table, struct device_error *ret)
             name = cell;
         }
     }
-    if (names <= 1 && drivers <= 1 && table->cell_count < CELL_LIMIT &&
+    if (names <= 1 && drivers <= 1 && reader->cell_count < CELL_LIMIT &&
         (capabilities == 1 ? name || driver : !capabilities && name && driver))
-        return add_row(&table->read, name ? name : "", capability ? capability : "", driver, ret);
-    return add_list(&table->read, table->line, ret);
+        add_row(reader, name ?: "", capability ?: "", driver);
+    else
+        add_items(reader, reader->line, strlen(reader->line), LIST_SEPARATORS);
 }
 
-static bool names_gpu(const struct device_table *table)
+static bool names_gpu(const struct device_reader *reader)
 {
-    for (size_t i = 0; i < table->cell_count; i++) {
-        if (ascii_is_letter(*table->cells[i]) && is_known_name(table->cells[i]))
+    for (size_t i = 0; i < reader->cell_count; i++) {
+        if (ascii_is_letter(*reader->cells[i]) && is_known_name(reader->cells[i]))
             return true;
     }
-    return find_cell(table, "nvidia*[0-9]* geforce* tesla* quadro*") != NO_COLUMN;
+    return find_cell(reader, "nvidia*[0-9]* geforce* tesla* quadro*") != NO_COLUMN;
 }
 
 /* A spreadsheet's sum of capabilities can look like one, so its row has to be left out. */
-static bool is_decoration(const struct device_table *table)
+static bool is_decoration(const struct device_reader *reader)
 {
-    const char *line = table->line + strspn(table->line, PADDING ",;|+=-");
+    const char *line = reader->line + strspn(reader->line, PADDING ",;|+=-");
     /* A GPU's row in nvidia-smi's table has its PCI address. */
-    bool in_frame = table->banner.branch && !string_matches_any("*00:??:??.?*", line);
-    bool is_total = find_cell(table, "total total: totals grand?total sum") != NO_COLUMN;
+    bool in_frame = reader->banner.branch && !string_matches_any("*00:??:??.?*", line);
+    bool is_total = find_cell(reader, "total total: totals grand?total sum") != NO_COLUMN;
     return !*line || *line == '#' || *line == '`' || in_frame ||
-           ((is_total || string_matches_any(DECORATIONS, line)) && !names_gpu(table));
+           ((is_total || string_matches_any(DECORATIONS, line)) && !names_gpu(reader));
 }
 
 /* Returns true if the line shows the form of what follows, so that a title may stand above it. */
-static bool read_line(struct device_table *table, struct device_error *ret)
+static bool read_line(struct device_reader *reader)
 {
-    split_cells(table);
+    split_cells(reader);
     struct smi_line smi;
-    if (*table->line == '#')
+    if (*reader->line == '#')
         return false;
-    if (nvidia_smi_read_line(table->line, &smi) && *table->line == '|' && smi.driver.branch) {
-        table->banner = (struct written_driver){.branch = smi.driver.branch};
+    if (*reader->line == '|' && nvidia_smi_read_line(reader->line, &smi) && smi.driver.branch) {
+        reader->banner = (struct written_driver){.branch = smi.driver.branch};
         return true;
     }
-    if (!strchr("|+", *table->line))
-        table->banner = (struct written_driver){0};
-    if (read_tool_line(&table->read, table->line, table->banner, ret))
+    if (!strchr("|+", *reader->line))
+        reader->banner = (struct written_driver){0};
+    if (read_tool_line(reader))
         return true;
-    if (is_decoration(table))
+    if (is_decoration(reader))
         return false;
-    if (read_header(table))
+    if (read_header(reader))
         return true;
-    table->separator ? add_row_under_header(table, ret) : add_bare_row(table, ret);
+    reader->separator ? add_row_under_header(reader) : add_bare_row(reader);
     return false;
 }
 
 bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret)
 {
     AUTO_FREE char *text = saved_text_decode(bytes);
-    *ret = (struct device_error){0};
-    struct device_table table = {0};
+    struct device_reader reader = {0};
     /* A line that is not understood is a title if a header follows before any GPU. */
-    struct device_error title = {0};
+    struct device_error title = {0}, *error = &reader.error;
     bool past_title = false;
     char *rest = text;
-    for (size_t number = 1; rest && ret->kind == DEVICE_OK; number++) {
+    for (size_t number = 1; rest && error->kind == DEVICE_OK; number++) {
         rest += strspn(rest, " ");
-        table.line = strsep(&rest, "\n");
-        bool is_header = read_line(&table, ret);
-        ret->line = ret->kind == DEVICE_OK ? 0 : number;
+        reader.line = strsep(&rest, "\n");
+        bool is_header = read_line(&reader);
+        error->line = error->kind == DEVICE_OK ? 0 : number;
         if (is_header && !past_title)
             title.kind = DEVICE_OK;
-        past_title |= is_header || table.read.count;
-        if (!past_title && ret->kind == DEVICE_NOT_UNDERSTOOD && !names_gpu(&table) &&
-            !string_matches_any(FAILURES, table.line)) {
-            title = title.kind == DEVICE_OK ? *ret : title;
-            *ret = (struct device_error){0};
+        past_title |= is_header || reader.read.count;
+        if (!past_title && error->kind == DEVICE_NOT_UNDERSTOOD && !names_gpu(&reader) &&
+            !string_matches_any(FAILURES, reader.line)) {
+            title = title.kind == DEVICE_OK ? *error : title;
+            *error = (struct device_error){0};
         }
     }
-    if (title.kind != DEVICE_OK && (past_title || ret->kind == DEVICE_OK))
-        *ret = title;
-    return commit(list, &table.read, ret);
+    if (title.kind != DEVICE_OK && (past_title || error->kind == DEVICE_OK))
+        *error = title;
+    return commit(list, &reader, ret);
 }

@@ -45,7 +45,7 @@ bool device_list_add(struct device_list *list, const struct device *device);
 
 /*
  * These two add GPUs to the list, each with its driver if a table has a column for that. On failure
- * they set `ret` and leave the list unchanged.
+ * they set `ret` and leave the list unchanged, unless they have filled it.
  */
 bool device_list_add_text(struct device_list *list, const char *text, struct device_error *ret);
 bool device_list_add_table(struct device_list *list, struct cursor bytes, struct device_error *ret);

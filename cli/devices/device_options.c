@@ -100,13 +100,6 @@ void devices_add(struct device_list *list, const struct command *command, const 
         refuse(command, value, &error);
 }
 
-static bool read_driver(const char *text, struct written_driver *ret)
-{
-    *ret = (struct written_driver){0};
-    return strcasecmp(text, "any") == 0 ||
-           (written_driver_read(text, ret) && driver_version_of(*ret));
-}
-
 __attribute__((noreturn)) static void refuse_driver(const struct command *command, const char *text)
 {
     command_refuse(command,
@@ -119,8 +112,9 @@ __attribute__((noreturn)) static void refuse_driver(const struct command *comman
 static void add_drivers(struct driver_list *list, const struct command *command, const char *text,
                         const char *separators)
 {
-    struct written_driver driver;
-    if (read_driver(text, &driver)) {
+    struct written_driver driver = {0};
+    if (strcasecmp(text, "any") == 0 ||
+        (written_driver_read(text, &driver) && driver_version_of(driver))) {
         for (size_t i = 0; i < list->count; i++) {
             if (list->drivers[i].cuda == driver.cuda && list->drivers[i].branch == driver.branch)
                 return;
@@ -162,30 +156,19 @@ __attribute__((noreturn)) static void refuse_machine(const struct command *comma
 }
 
 /* Identical GPUs are all kept, because a remedy may name their ordinals. */
-static void add_local_gpus(struct device_list *list, const struct command *command)
+static void use_this_machine(struct device_list *list, const struct command *command)
 {
     AUTO(machine) machine;
     machine_init(&machine);
-    if (!machine.device_count)
+    if (!list->count && !machine.device_count)
         refuse_machine(command, &machine);
-    for (list->count = 0; list->count < machine.device_count; list->count++) {
-        list->devices[list->count] = machine.devices[list->count];
-        list->devices[list->count].driver = machine.driver.cuda;
+    if (!list->count) {
+        memcpy(list->devices, machine.devices, sizeof machine.devices);
+        list->count = machine.device_count;
     }
-}
-
-static void use_local_driver(struct device_list *list)
-{
-    bool is_needed = false;
-    for (size_t i = 0; i < list->count; i++)
-        is_needed |= !list->devices[i].driver_is_named && list->devices[i].index < 0;
-    if (!is_needed)
-        return;
-    AUTO(machine) machine;
-    machine_init(&machine);
-    for (size_t i = 0; i < list->count && machine.driver.kind != DRIVER_STUB; i++) {
-        if (!list->devices[i].driver_is_named)
-            list->devices[i].driver = machine.driver.cuda;
+    EACH_ITEM(struct device, gpu, list->devices, list->count) {
+        if (!gpu->driver_is_named && machine.driver.kind != DRIVER_STUB)
+            gpu->driver = machine.driver.cuda;
     }
 }
 
@@ -211,12 +194,13 @@ static void use_named_drivers(struct device_list *list, const struct driver_list
 void devices_pair(struct device_list *list, const struct driver_list *drivers,
                   const struct command *command)
 {
-    if (!list->count)
-        add_local_gpus(list, command);
+    bool needs_machine = !list->count;
+    EACH_ITEM(const struct device, gpu, list->devices, list->count)
+        needs_machine |= !drivers->count && !gpu->driver_is_named;
+    if (needs_machine)
+        use_this_machine(list, command);
     if (drivers->count)
         use_named_drivers(list, drivers, command);
-    else
-        use_local_driver(list);
     EACH_ITEM(struct device, gpu, list->devices, list->count) {
         unsigned cuda = driver_version_of((struct written_driver){gpu->driver, gpu->driver_branch});
         if (gpu->driver_branch && !cuda)

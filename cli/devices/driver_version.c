@@ -53,9 +53,3 @@ unsigned driver_version_of(struct written_driver driver)
     const struct release *release = release_of_driver(branch);
     return release ? release->cuda : 0;
 }
-
-unsigned driver_version_parse(const char *text)
-{
-    struct written_driver driver;
-    return written_driver_read(text, &driver) ? driver_version_of(driver) : 0;
-}

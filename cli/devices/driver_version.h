@@ -20,6 +20,3 @@ bool written_driver_read(const char *text, struct written_driver *ret);
  * than the tables, and 0 for one that is older.
  */
 unsigned driver_version_of(struct written_driver driver);
-
-/* The same for a text such as "12.2" or "535.104.05". Returns 0 if it is no version. */
-unsigned driver_version_parse(const char *text);

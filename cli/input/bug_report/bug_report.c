@@ -64,11 +64,13 @@ static void settle_gpus(struct bug_report *report, const struct device_list *giv
 static void settle_driver(struct bug_report *report, const struct driver_list *given,
                           const struct command *command)
 {
-    const struct words *branches = &report->values[FACT_DRIVER];
-    bool conflicts = branches->count > 1 || report->values[FACT_DRIVER_CUDA].count > 1;
+    bool conflicts =
+        report->values[FACT_DRIVER].count > 1 || report->values[FACT_DRIVER_CUDA].count > 1;
     const char *stated =
         bug_report_fact(report, FACT_DRIVER_CUDA) ?: bug_report_fact(report, FACT_DRIVER);
-    unsigned cuda = stated && !conflicts ? driver_version_parse(stated) : 0;
+    struct written_driver driver;
+    bool is_known = stated && !conflicts && written_driver_read(stated, &driver);
+    unsigned cuda = is_known ? driver_version_of(driver) : 0;
     bool is_needed = !report->gpus.count;
     EACH_ITEM(struct device, gpu, report->gpus.devices, report->gpus.count) {
         is_needed |= !gpu->driver_is_named;

@@ -8,8 +8,11 @@
 
 #include <sys/param.h>
 
-/* A value is kept as "{name}text". One that is named if_SOMETHING only selects rows. */
-#define SET(name, format, ...) words_add(values, "{" name "}" format, ##__VA_ARGS__)
+/*
+ * The values are lines of one text, as "{name} value", so words can be added to the last one. A
+ * value that is named if_SOMETHING only selects rows.
+ */
+#define SET(name, format, ...) text_printf(values, "\n{" name "} " format, ##__VA_ARGS__)
 #define SET_IF(condition, ...) ((condition) ? SET(__VA_ARGS__) : (void)0)
 #define SET_VERSION(name, version) SET_IF(version, name, "%s", version_label(version).text)
 
@@ -40,16 +43,7 @@ static bool has_wrong_suffix(struct arch arch)
     return arch_facts_of(arch.number) && arch.number < suffixes[(int)arch.suffix].first_arch;
 }
 
-/* Sets "CUDA 12.8 or later", "CUDA 12.9 or older" or "CUDA 12.8 to 12.9", if an end is known. */
-static void set_range(struct words *values, const char *name, unsigned first, unsigned last)
-{
-    AUTO(text) range = {0};
-    describe_cuda_range(&range, "", first, last);
-    if (range.length)
-        words_add(values, "{%s}%s", name, text_string(&range) + strlen(" "));
-}
-
-static void set_speaker(struct words *values, enum speaker speaker)
+static void set_speaker(struct text *values, enum speaker speaker)
 {
     SET("speaker", "%s", speakers[speaker].name);
     SET("from", "%s", speaker == SPEAKER_JIT ? "for" : "from");
@@ -62,7 +56,7 @@ static void set_speaker(struct words *values, enum speaker speaker)
 }
 
 /* Says how an architecture stands to the releases of CUDA. */
-static void set_toolkits(struct words *values, struct arch arch, unsigned isa)
+static void set_toolkits(struct text *values, struct arch arch, unsigned isa)
 {
     const struct arch_facts *facts = arch_facts_of(arch.number);
     if (!facts) {
@@ -77,7 +71,7 @@ static void set_toolkits(struct words *values, struct arch arch, unsigned isa)
         SET_IF(last && first < OLDEST_TOOLKIT_IN_USE, "if_dropped", "");
         SET_IF(last && first >= OLDEST_TOOLKIT_IN_USE, "if_window", "");
     }
-    set_range(values, "toolkits", first, last);
+    describe_cuda_range(values, "\n{toolkits}", first, last);
     SET_VERSION("first_cuda", first);
     SET_VERSION("last_cuda", last);
     const struct release *release = release_of_cuda(first);
@@ -86,7 +80,7 @@ static void set_toolkits(struct words *values, struct arch arch, unsigned isa)
            arch.number);
 }
 
-static void set_target(struct words *values, const struct image *target)
+static void set_target(struct text *values, const struct image *target)
 {
     struct arch arch = target->arch;
     SET("arch", "%s", target_label(target).text);
@@ -97,7 +91,7 @@ static void set_target(struct words *values, const struct image *target)
            arch.suffix == 'a' ? "architecture" : "family of GPUs");
 }
 
-static void set_versions(struct words *values, const struct stated *stated)
+static void set_versions(struct text *values, const struct stated *stated)
 {
     unsigned isa_cuda = 0, reader_first = 0, reader_last = 0;
     EACH_ITEM(const struct release, release, releases, release_count) {
@@ -116,28 +110,24 @@ static void set_versions(struct words *values, const struct stated *stated)
     SET_IF(!isa_cuda, "if_isa_unlisted", "");
     SET_VERSION("reader_isa", stated->reader_isa);
     SET_VERSION("reader_last", reader_last);
-    set_range(values, "reader_cuda", reader_first, reader_last);
-    AUTO(text) driver = {0};
-    describe_driver_for(&driver, isa_cuda ?: stated->cuda);
-    SET("driver", "%s", text_string(&driver));
+    describe_cuda_range(values, "\n{reader_cuda}", reader_first, reader_last);
+    SET("driver", "");
+    describe_driver_for(values, isa_cuda ?: stated->cuda);
 }
 
-static void set_build(struct words *values, const struct message_match *match)
+static void set_build(struct text *values, const struct message_match *match)
 {
     const struct stated *stated = &match->stated;
     SET_IF(stated->gpu.arch.number, "gpu", "%s", target_label(&stated->gpu).text);
     SET_IF(match->fitting.arch.number, "fitting", "%s", target_label(&match->fitting).text);
     SET_IF(match->causes == CAUSE_BIT(CAUSE_DEVICE_TOO_OLD), "if_too_old", "");
     SET_IF(match->causes == CAUSE_BIT(CAUSE_DEVICE_TOO_NEW), "if_too_new", "");
-    AUTO(text) built = {0};
     for (size_t i = 0; i < stated->built_count; i++)
-        text_printf(&built, "%s%s", i ? " " : "", target_label(&stated->built[i]).text);
-    if (built.length)
-        SET("built", "%s", text_string(&built));
-    else if (stated->highest.arch.number)
+        text_printf(values, "%s %s", i ? "" : "\n{built}", target_label(&stated->built[i]).text);
+    if (!stated->built_count && stated->highest.arch.number)
         SET("built", "%s to %s", target_label(&stated->lowest).text,
             target_label(&stated->highest).text);
-    else if (stated->lowest.arch.number)
+    else if (!stated->built_count && stated->lowest.arch.number)
         SET("built", "%s and later", target_label(&stated->lowest).text);
 }
 
@@ -149,7 +139,7 @@ void describe_torch_wheel(struct text *out, const struct wheel *wheel)
 }
 
 /* The messages do not tell the installed release, so this looks for the newest that would do. */
-static void set_wheel(struct words *values, unsigned arch)
+static void set_wheel(struct text *values, unsigned arch)
 {
     struct package torch = {.manager = MANAGER_PIP, .name = "torch"};
     snprintf(torch.version, sizeof torch.version, "%s", version_label(WHEELS_LAST_RELEASE).text);
@@ -157,15 +147,14 @@ static void set_wheel(struct words *values, unsigned arch)
     if (!wheel_choose(&torch, &(struct device){.arch = arch}, 1, 0, &wheel))
         return;
     unsigned major = VERSION(VERSION_MAJOR(wheel.cuda), 0), first = release_first_driver_for(arch);
-    AUTO(text) words = {0}, driver = {0};
-    describe_torch_wheel(&words, &wheel);
-    SET("wheel", "%s", text_string(&words));
-    describe_driver_for_gpu(&driver, MAX(first, major), arch);
-    SET("wheel_driver", "%s", text_string(&driver));
+    SET("wheel", "");
+    describe_torch_wheel(values, &wheel);
+    SET("wheel_driver", "");
+    describe_driver_for_gpu(values, MAX(first, major), arch);
 }
 
 /* Adds the text up to the end of the row or bracket. Returns false if a value in it is unknown. */
-static bool fill(struct text *out, const char **at, const struct words *values)
+static bool fill(struct text *out, const char **at, const struct text *values)
 {
     bool is_whole = true;
     for (char c; (c = *(*at)++) != '\n' && c != ']';) {
@@ -174,11 +163,11 @@ static bool fill(struct text *out, const char **at, const struct words *values)
             if (fill(&part, at, values))
                 text_add(out, text_string(&part));
         } else if (c == '{') {
-            size_t length = strcspn(*at, "}") + 1, i = 0;
-            while (i < values->count && strncmp(values->items[i] + 1, *at, length) != 0)
-                i++;
-            is_whole &= i < values->count;
-            text_add(out, i < values->count ? values->items[i] + 1 + length : "");
+            size_t length = strcspn(*at, "}") + 1;
+            const char *name = memmem(text_string(values), values->length, *at - 1, 1 + length);
+            const char *value = name ? name + length + strlen("{ ") : "";
+            text_add_bytes(out, value, strcspn(value, "\n"));
+            is_whole &= name != NULL;
             *at += length;
         } else {
             text_add_bytes(out, &c, 1);
@@ -189,7 +178,7 @@ static bool fill(struct text *out, const char **at, const struct words *values)
 
 void describe_advice(struct text *out, const struct message_match *match)
 {
-    AUTO(words) values = {0};
+    AUTO(text) values = {0};
     set_speaker(&values, match->message->speaker);
     struct arch arch = match->stated.target.arch;
     set_target(&values, &match->stated.target);
@@ -198,6 +187,7 @@ void describe_advice(struct text *out, const struct message_match *match)
     set_build(&values, match);
     if (match->message->speaker == SPEAKER_TORCH && arch.number && !match->stated.cuda)
         set_wheel(&values, arch.number);
+    out->failed |= values.failed;
     const char *at = advice[match->topic];
     if (match->topic == TOPIC_TARGET_REFUSED && (!arch.number || has_wrong_suffix(arch)))
         at = advice[arch.number ? TOPIC_TARGET_WITHOUT_SUFFIX : TOPIC_TARGET_MISSPELT];

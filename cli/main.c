@@ -7,14 +7,6 @@ static const struct command *const commands[] = {
     &run_command,    &check_command,  &fix_command,     &list_command,
     &report_command, &doctor_command, &explain_command, NULL};
 
-static const struct command *find_command(const char *name)
-{
-    const struct command *const *command = commands;
-    while (*command && strcmp((*command)->name, name) != 0)
-        command++;
-    return *command;
-}
-
 static void add_overview(struct text *out)
 {
     text_add(out, "usage: kimg COMMAND [ARGUMENT]...\n\n"
@@ -32,25 +24,24 @@ int main(int argc, char **argv)
     bool help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
     if (help && argc > 2)
         word = argv[2];
-    const struct command *command = find_command(word);
-    if (command && help)
-        return command->run(2, (char *[]){argv[2], "--help", NULL});
-    if (command)
-        return command->run(argc - 1, argv + 1);
+    for (const struct command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, word) == 0)
+            return help ? (*command)->run(2, (char *[]){argv[2], "--help", NULL})
+                        : (*command)->run(argc - 1, argv + 1);
+    }
 
     struct text out = {0};
     bool version = strcmp(word, "--version") == 0;
-    bool understood = version || (help && argc == 2);
     if (version)
         text_add(&out, "kimg " KIMG_VERSION "\n");
     else
         add_overview(&out);
-    if (understood) {
+    if (version || (help && argc == 2)) {
         command_print(&out);
-    } else {
-        if (argc > 1)
-            command_complain("unknown command '%s'", word);
-        command_print_error(&out);
+        return STATUS_YES;
     }
-    return understood ? STATUS_YES : STATUS_UNKNOWN;
+    if (argc > 1)
+        command_complain("unknown command '%s'", word);
+    command_print_error(&out);
+    return STATUS_UNKNOWN;
 }

@@ -4,19 +4,14 @@
 
 #include <strings.h>
 
-/* An escape gives the spelling of one character. A list of them ends with a zero. */
-struct escape {
-    char character;
-    const char *spelling;
-};
+/* These give the spelling of each character that is special in a format. */
+typedef const char *const escape_table[256];
 
-static const struct escape xml[] = {
-    {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {0},
-};
-static const struct escape github_message[] = {{'%', "%25"}, {'\n', "%0A"}, {0}};
-static const struct escape github_property[] = {{'%', "%25"}, {':', "%3A"}, {',', "%2C"}, {0}};
+static escape_table xml = {['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;"};
+static escape_table github_message = {['%'] = "%25", ['\n'] = "%0A"};
+static escape_table github_property = {['%'] = "%25", [':'] = "%3A", [','] = "%2C"};
 /* Renderers disagree on an escaped bar in a table's code span. */
-static const struct escape table_cell[] = {{'|', "\\x7c"}, {0}};
+static escape_table table_cell = {['|'] = "\\x7c"};
 
 void ci_report_deinit(struct ci_report *report)
 {
@@ -41,15 +36,12 @@ struct ci_entry *ci_report_add(struct ci_report *report, enum level level, const
 
 /* Adds `lead` as it is, and then `text` escaped. */
 static void add_escaped(struct text *out, const char *lead, const struct text *text,
-                        const struct escape *escapes)
+                        escape_table escapes)
 {
     text_add(out, lead);
     for (const char *at = text_string(text); *at; at++) {
-        const struct escape *escape = escapes;
-        while (escape->character && escape->character != *at)
-            escape++;
-        if (escape->character)
-            text_add(out, escape->spelling);
+        if (escapes[(unsigned char)*at])
+            text_add(out, escapes[(unsigned char)*at]);
         else
             text_add_bytes(out, at, 1);
     }
@@ -102,8 +94,7 @@ static void write_junit(struct text *out, const struct ci_report *report)
 /* Line breaks are escaped, so that a file's name cannot start a workflow command of its own. */
 static void write_github(struct text *out, const struct ci_report *report)
 {
-    for (size_t i = 0; i < report->count; i++) {
-        const struct ci_entry *e = &report->entries[i];
+    EACH_ITEM(const struct ci_entry, e, report->entries, report->count) {
         if (e->level == LEVEL_PASS || e->is_covered)
             continue;
         text_add(out, e->level == LEVEL_FAILURE ? "::error " : "::warning ");
@@ -160,8 +151,7 @@ static void write_markdown(struct text *out, const struct ci_report *report)
     markdown_add_block(out, &report->conclusion);
     text_add(out, "\n| Result | Cause | Where |\n|---|---|---|\n");
     for (int level = LEVEL_FAILURE; level >= LEVEL_PASS; level--) {
-        for (size_t i = 0; i < report->count; i++) {
-            const struct ci_entry *e = &report->entries[i];
+        EACH_ITEM(const struct ci_entry, e, report->entries, report->count) {
             if ((int)e->level != level)
                 continue;
             text_printf(out, "| %s |", level_name(e->level));

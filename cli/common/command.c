@@ -29,13 +29,6 @@ void command_print(struct text *text)
     text_deinit(text);
 }
 
-static void print_help(const struct command *command)
-{
-    struct text out = {0};
-    text_printf(&out, "usage: kimg %s %s\n\n%s", command->name, command->usage, command->help);
-    command_print(&out);
-}
-
 int command_next_option(const struct command *command, int argc, char **argv, const char *letters,
                         const struct option *options)
 {
@@ -51,7 +44,9 @@ int command_next_option(const struct command *command, int argc, char **argv, co
     if (option != '?')
         return option;
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-        print_help(command);
+        struct text out = {0};
+        text_printf(&out, "usage: kimg %s %s\n\n%s", command->name, command->usage, command->help);
+        command_print(&out);
         exit(STATUS_YES);
     }
     if (optopt && strncmp(word, "--", 2) != 0)

@@ -46,11 +46,6 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
     return 0;
 }
 
-static void remove_tree(const char *folder)
-{
-    nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
-
 /* The child may not have made its group yet. Its own children must stop writing, too. */
 static void end_child(void)
 {
@@ -84,7 +79,7 @@ static void close_workspace(void)
     pthread_mutex_lock(&workspace.lock);
     end_child();
     /* This comes first, since a full disk may be why the files have to be restored. */
-    remove_tree(workspace.folder);
+    nftw(workspace.folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     EACH_ITEM(const struct kept_file, file, workspace.kept, workspace.kept_count) {
         if (!restore(file))
             dprintf(STDERR_FILENO, "kimg: cannot restore %s\n", file->path);
@@ -160,11 +155,9 @@ bool workspace_keep(const char *path)
         return false;
     file.path = or_exit(strdup(path));
     pthread_mutex_lock(&workspace.lock);
-    bool is_kept = APPEND(workspace.kept, workspace.kept_count, file);
+    APPEND_OR_EXIT(workspace.kept, workspace.kept_count, file);
     workspace.farewell = "\nkimg: interrupted; the project's files are as they were\n";
     pthread_mutex_unlock(&workspace.lock);
-    if (!is_kept)
-        exit_out_of_memory();
     return true;
 }
 

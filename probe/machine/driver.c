@@ -87,11 +87,9 @@ static bool has_part(const struct driver *driver, const char *name)
 static void find_parts(struct driver *driver)
 {
     unsigned long branch = strtoul(driver->release, NULL, 10);
-    for (size_t i = 0; i < DRIVER_PART_LIMIT && parts[i].first_branch <= branch; i++) {
-        struct driver_part *part = &driver->parts[driver->part_count++];
-        string_copy(part->name, sizeof part->name, parts[i].name, strlen(parts[i].name));
-        part->present = has_part(driver, part->name);
-    }
+    for (size_t i = 0; i < DRIVER_PART_LIMIT && parts[i].first_branch <= branch; i++)
+        driver->parts[driver->part_count++] =
+            (struct driver_part){parts[i].name, has_part(driver, parts[i].name)};
 }
 
 static enum container_kind find_container(void)
@@ -137,7 +135,6 @@ const char *driver_absent_part(const struct driver *driver)
 }
 
 struct model_walk {
-    char *folder;
     void (*visit)(void *context, const char *model);
     void *context;
 };
@@ -145,20 +142,17 @@ struct model_walk {
 static bool read_model(void *context, const char *bus)
 {
     const struct model_walk *walk = context;
-    AUTO_FREE char *name = string_printf("%s/information", bus);
-    AUTO_FREE char *text = name ? file_read(walk->folder, name, NULL) : NULL;
-    if (text && string_starts(text, "Model:")) {
-        text[strcspn(text, "\n")] = 0;
-        const char *model = text + strlen("Model:");
+    AUTO_FREE char *name = string_printf("gpus/%s/information", bus);
+    AUTO_FREE char *text = name ? file_read(module_folder(), name, NULL) : NULL;
+    char model[128];
+    if (string_copy_field(model, sizeof model, text, "Model:"))
         walk->visit(walk->context, model + strspn(model, " \t"));
-    }
     return true;
 }
 
 void driver_each_gpu_model(void (*visit)(void *context, const char *model), void *context)
 {
-    struct model_walk walk = {string_printf("%s/gpus", module_folder()), visit, context};
-    if (walk.folder)
-        folder_each(walk.folder, read_model, &walk);
-    free(walk.folder);
+    AUTO_FREE char *folder = string_printf("%s/gpus", module_folder());
+    if (folder)
+        folder_each(folder, read_model, &(struct model_walk){visit, context});
 }

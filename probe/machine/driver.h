@@ -29,7 +29,7 @@ enum container_kind {
 
 /* A driver part is a library that libcuda loads when it compiles code. */
 struct driver_part {
-    char name[40];
+    const char *name;
     bool present;
 };
 

@@ -198,11 +198,17 @@ static bool read_tool_line(struct device_reader *reader)
 {
     const char *line = reader->line;
     struct smi_line smi;
-    if (nvidia_smi_read_line(line, &smi) && *smi.gpu) {
+    bool is_smi = false;
+    /* `echo $(nvidia-smi -L)` puts all the GPUs on one line. */
+    for (const char *at = line; at && *at && !reader->error.kind; at = strstr(at + 1, "(UUID")) {
+        if (!nvidia_smi_read_line(at, &smi) || !*smi.gpu)
+            continue;
         add(reader, smi.gpu, gpu_arch_of_name(smi.gpu),
             reader->banner.branch ? &reader->banner : NULL);
-        return true;
+        is_smi = true;
     }
+    if (is_smi)
+        return true;
     bool has_gres = false;
     for (const char *at = line; !reader->error.kind && (at = strstr(at, "gpu:")); at++) {
         if (at[strlen("gpu:")] == ' ' || (at > line && isalnum((unsigned char)at[-1])))

@@ -140,6 +140,10 @@ static const struct {
      "80 89"},
     {"GPU 0: Tesla T4 (UUID: GPU-1)\nGPU 1: NVIDIA Z9 (UUID: GPU-2)\n", ""},
     {"GPU 0: Tesla T4 (UUID: GPU-1)\nUnable to determine the device handle for gpu 1\n", ""},
+    {"GPU 0: Tesla T4 (UUID: GPU-1) GPU 1: NVIDIA A30 (UUID: GPU-2) MIG 1g.6gb Device 0: (UUID: "
+     "MIG-3) GPU 2: NVIDIA L4 (UUID: GPU-4)",
+     "75 80 89"},
+    {"GPU 0: Tesla T4 (UUID: GPU-1) GPU 1: NVIDIA Z9 (UUID: GPU-2)\n", ""},
     {"gpu:v100:8", "70"},
     {"gpu:a100_3g.20gb:2(S:0,1),shard:8,gpu:rtx_4090:1,gpu:v100-32", "80 89 70"},
     {"cpu=8,gres/gpu:nvidia_h100_80gb_hbm3=4", "90"},

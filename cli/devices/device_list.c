@@ -8,7 +8,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <strings.h>
 
 enum {
     CELL_SIZE = 128,
@@ -27,7 +26,7 @@ enum {
 #define LIST_SEPARATORS ";, "
 #define GRES_ENDS ":=,;(| \t\""
 #define DIGITS "0123456789"
-#define PADDING " \t\"'()[]"
+#define PADDING "] \t\"'()["
 
 /* Reading stops at the first error, so the functions that take a reader need not return one. */
 struct device_reader {
@@ -43,31 +42,19 @@ struct device_reader {
     struct written_driver banner;
 };
 
-/* Moves past each of the words in turn, if it comes next. */
-static const char *skip_words(const char *text, const char *const *words)
-{
-    for (; *words; words++)
-        text += strncasecmp(text, *words, strlen(*words)) == 0 ? strlen(*words) : 0;
-    return text;
-}
-
 unsigned device_arch_of_text(const char *text)
 {
-    const char *start = text + strspn(text, PADDING);
-    text = skip_words(start, (const char *[]){"sm", "compute", "cc", NULL});
-    text += text == start ? 0 : strspn(text, "_- ");
-    struct cursor c = cursor_of_string(text);
-    unsigned arch = cursor_decimal(&c);
-    if (cursor_accept(&c, ".") || cursor_accept(&c, ", ") || cursor_accept(&c, ",")) {
-        unsigned minor = (unsigned)cursor_u8(&c) - '0';
-        arch = minor < 10 ? arch * 10 + minor : 0;
-        /* Accept a spreadsheet's "8.60", but not "7,50", which could be a list. */
-        while (memchr(text, '.', c.pos) && cursor_accept(&c, "0")) {
-        }
-    }
-    text = skip_words(text + c.pos, (const char *[]){"a", "f", "+ptx", "-real", "-virtual", NULL});
-    bool whole = !c.failed && !text[strspn(text, PADDING)];
-    return whole && arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
+    /* It accepts a spreadsheet's "8.60", but not "7,50", which could be a list. */
+    static struct extractor form = {
+        "", "^[" PADDING "]*((sm|compute|cc)[_ -]*)?", "[0-9]{1,6}(\\.[0-9]0*|, ?[0-9])?",
+        "a?f?(\\+ptx)?(-real)?(-virtual)?[" PADDING "]*$", .flags = REG_ICASE};
+    char number[EXTRACT_SIZE], *minor;
+    if (!extract(&form, text, number))
+        return 0;
+    unsigned arch = (unsigned)strtoul(number, &minor, 10);
+    if (*minor)
+        arch = arch * 10 + (unsigned)(*strpbrk(minor, DIGITS) - '0');
+    return arch >= LOWEST_ARCH && arch <= HIGHEST_ARCH ? arch : 0;
 }
 
 void device_name_driver(struct device *device, struct written_driver driver)

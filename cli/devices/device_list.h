@@ -34,7 +34,7 @@ struct device_error {
     char word[128], number[128];
 };
 
-/* Parses a compute capability such as "sm_86", "8.6", "8,6" or "86". Returns 0 for other text. */
+/* Parses a capability such as "sm_86", "8.6", "8,6" or "86", or returns 0. Not for threads. */
 unsigned device_arch_of_text(const char *text);
 
 /* If the driver is given by its branch, the caller must still set `device->driver` from that. */

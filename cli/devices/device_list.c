@@ -188,7 +188,8 @@ static bool read_tool_line(struct device_reader *reader)
     bool is_smi = false;
     /* `echo $(nvidia-smi -L)` puts all the GPUs on one line. */
     for (const char *at = line; at && *at && !reader->error.kind; at = strstr(at + 1, "(UUID")) {
-        if (!nvidia_smi_read_line(at, &smi) || !*smi.gpu)
+        nvidia_smi_read_line(at, &smi);
+        if (!*smi.gpu)
             continue;
         add(reader, smi.gpu, gpu_arch_of_name(smi.gpu),
             reader->banner.branch ? &reader->banner : NULL);
@@ -405,13 +406,12 @@ static bool is_decoration(const struct device_reader *reader)
 static bool read_line(struct device_reader *reader)
 {
     split_cells(reader);
-    struct smi_line smi;
     if (*reader->line == '#')
         return false;
-    if (*reader->line == '|' && nvidia_smi_read_line(reader->line, &smi) && smi.driver.branch) {
-        reader->banner = (struct written_driver){.branch = smi.driver.branch};
-        return true;
-    }
+    struct smi_line smi;
+    nvidia_smi_read_line(reader->line, &smi);
+    if (*reader->line == '|' && *smi.branch)
+        return written_driver_read(smi.branch, &reader->banner);
     if (!strchr("|+", *reader->line))
         reader->banner = (struct written_driver){0};
     if (read_tool_line(reader))

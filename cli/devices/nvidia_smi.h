@@ -5,13 +5,13 @@
 #pragma once
 
 #include "cli/common/extractor.h"
-#include "cli/devices/driver_version.h"
 
+/* A member is "" if the line does not give it. */
 struct smi_line {
-    /* The table's banner sets both members. Elsewhere "CUDA Version" may mean a toolkit. */
-    struct written_driver driver;
-    char gpu[EXTRACT_SIZE]; /* "" if there is none; it ends in "..." if the table cut it off */
+    char gpu[EXTRACT_SIZE];    /* It ends in "..." if the table cut it off. */
+    char branch[EXTRACT_SIZE]; /* the driver's: "570" */
+    char cuda[EXTRACT_SIZE];   /* only from the banner, since others may mean a toolkit: "12.8" */
 };
 
-/* Returns true if the line, which has no line break, names a GPU or the driver's version. */
-bool nvidia_smi_read_line(const char *line, struct smi_line *ret);
+/* `line` has no line break. */
+void nvidia_smi_read_line(const char *line, struct smi_line *ret);

@@ -1,8 +1,9 @@
 #include "base/string.h"
-#include "base/version.h"
 #include "cli/devices/nvidia_smi.h"
 #include "cli/input/bug_report/package_lists.h"
 #include "probe/machine/gpu_names.h"
+
+#include <stdio.h>
 
 #define VALUE_LIMIT 64
 #define WORD_START "(^|[^[:alnum:]_])"
@@ -102,7 +103,7 @@ static void trim_end(char *text)
 
 static void add_value(struct bug_report *report, enum fact fact, const char *value)
 {
-    if (report->values[fact].count == VALUE_LIMIT)
+    if (!*value || report->values[fact].count == VALUE_LIMIT)
         return;
     if (fact == FACT_PYTHON)
         words_add(&report->values[fact], "3.%s", value + 1 + (value[1] == '.'));
@@ -144,16 +145,13 @@ static void add_gpu(struct form_reader *reader, size_t form, const char *line, c
 static unsigned read_nvidia_smi(struct form_reader *reader, const char *line)
 {
     struct smi_line smi;
-    if (!nvidia_smi_read_line(line, &smi))
+    nvidia_smi_read_line(line, &smi);
+    add_value(reader->report, FACT_DRIVER, smi.branch);
+    add_value(reader->report, FACT_DRIVER_CUDA, smi.cuda);
+    if (!*smi.gpu)
         return 0;
-    char branch[16];
-    snprintf(branch, sizeof branch, "%u", smi.driver.branch);
-    if (smi.driver.branch)
-        add_value(reader->report, FACT_DRIVER, branch);
-    if (smi.driver.cuda)
-        add_value(reader->report, FACT_DRIVER_CUDA, version_label(smi.driver.cuda).text);
     add_gpu(reader, NVIDIA_SMI, line, smi.gpu);
-    return *smi.gpu ? FACT_BIT(FACT_GPU) : 0;
+    return FACT_BIT(FACT_GPU);
 }
 
 static void read_line(struct form_reader *reader, char *line)

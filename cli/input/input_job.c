@@ -2,7 +2,6 @@
 
 #include "base/string.h"
 #include "cli/common/alloc.h"
-#include "cli/input/archive/archive_reader.h"
 #include "cli/input/owner_index.h"
 
 #include <errno.h>
@@ -22,34 +21,17 @@ struct job_queue {
     atomic_size_t next;
 };
 
-struct job_run {
-    const struct job_queue *queue;
-    struct input_job *job;
-    uint64_t left;
-};
-
-static void advance(void *context, uint64_t bytes)
+static void read_archive(struct input_job *job, struct archive_task *task,
+                         const struct source *source)
 {
-    struct job_run *run = context;
-    const struct file_visitor *visitor = run->queue->visitor;
-    if (run->job->kind != JOB_STANDARD_INPUT) {
-        bytes = bytes < run->left ? bytes : run->left;
-        run->left -= bytes;
-    }
-    if (visitor->advance)
-        visitor->advance(visitor->context, bytes, run->queue->total);
-}
-
-static struct archive_request request_of(struct job_run *run)
-{
-    run->job->is_archive = true;
-    return (struct archive_request){run->job->file, run->queue->visitor, advance, run};
+    job->is_archive = true;
+    job->contents = archive_examine(task, source);
 }
 
 /* Other tarballs in a folder may be data sets of any size, so only images are read. */
-static void read_if_image(struct job_run *run, const struct source *source, struct cursor head)
+static void read_if_image(struct input_job *job, struct archive_task *task,
+                          const struct source *source, struct cursor head)
 {
-    struct input_job *job = run->job;
     enum filetype type = filetype_of_head(head);
     enum tristate is_image = type == FILE_TAR || type == FILE_SQUASHFS
                                  ? archive_begins_as_image(source)
@@ -60,12 +42,12 @@ static void read_if_image(struct job_run *run, const struct source *source, stru
     job->is_broken = type == FILE_TAR || (type == FILE_OTHER && is_short) ||
                      filetype_is_damaged(BY_NAME_HOST, head) || cursor_accept(&head, "<");
     if (is_image == ANSWER_YES)
-        job->contents = archive_examine(request_of(run), source);
+        read_archive(job, task, source);
 }
 
-static void read_file(struct job_run *run, const struct source *source)
+static void read_file(struct input_job *job, struct archive_task *task, const struct source *source)
 {
-    struct input_file *file = run->job->file;
+    struct input_file *file = job->file;
     uint8_t buffer[FILETYPE_HEAD_SIZE];
     struct cursor head = source_peek_most(source, 0, sizeof buffer, buffer);
     enum filetype type = filetype_of_head(head);
@@ -73,61 +55,53 @@ static void read_file(struct job_run *run, const struct source *source)
         input_file_note_errno(file, EIO);
     else if (filetype_is_archive(type) &&
              (file->origin == INPUT_NAMED || filetype_by_name(file->path) == BY_NAME_PACKAGE))
-        run->job->contents = archive_examine(request_of(run), source);
+        read_archive(job, task, source);
     else if (input_file_is_candidate(file, head))
-        input_file_examine(file, source, run->queue->visitor);
-    else if (run->job->kind == JOB_FILE_OR_IMAGE)
-        read_if_image(run, source, head);
+        input_file_examine(file, source, task->visitor);
+    else if (job->kind == JOB_FILE_OR_IMAGE)
+        read_if_image(job, task, source, head);
 }
 
 /* Only a tar file can be read as it arrives. Anything else needs a copy to seek in. */
-static void read_copy_of_stream(struct job_run *run, struct cursor head)
+static void read_standard_input(struct input_job *job, struct archive_task *task)
 {
-    OPENED_FILE(copy);
-    struct input_file *file = run->job->file;
-    char buffer[1 << 16];
-    for (; head.size && !file->error;
-         head = cursor_over(buffer, fread(buffer, 1, sizeof buffer, stdin)))
-        temporary_file_add(&copy, head, file, "it");
-    if (ferror(stdin))
-        input_file_note_errno(file, errno);
-    if (!file->error)
-        read_file(run, &copy);
-}
-
-static void read_standard_input(struct job_run *run)
-{
-    struct input_file *file = run->job->file;
     if (isatty(STDIN_FILENO)) {
-        input_file_fail(file, INPUT_UNREADABLE,
+        input_file_fail(job->file, INPUT_UNREADABLE,
                         "it is a terminal; pipe a file in, as in `docker save IMAGE | kimg ...`");
         return;
     }
-    uint8_t buffer[FILETYPE_HEAD_SIZE];
-    struct cursor head = cursor_over(buffer, fread(buffer, 1, sizeof buffer, stdin));
+    uint8_t buffer[1 << 16];
+    struct source head = source_of_memory(buffer, fread(buffer, 1, FILETYPE_HEAD_SIZE, stdin));
+    task->stream = filetype_of_source(&head) == FILE_TAR ? stdin : NULL;
+    OPENED_FILE(copy);
+    for (size_t size = head.size; !task->stream && size && !job->file->error;
+         size = fread(buffer, 1, sizeof buffer, stdin))
+        temporary_file_add(&copy, cursor_over(buffer, size), job->file, "it");
     if (ferror(stdin))
-        input_file_note_errno(file, errno);
+        input_file_note_errno(job->file, errno);
     else if (!head.size)
-        input_file_fail(file, INPUT_UNREADABLE, "it is empty");
-    else if (filetype_of_head(head) == FILE_TAR)
-        run->job->contents = archive_examine_stream(request_of(run), head, stdin);
-    else
-        read_copy_of_stream(run, head);
+        input_file_fail(job->file, INPUT_UNREADABLE, "it is empty");
+    else if (!job->file->error)
+        read_file(job, task, task->stream ? &head : &copy);
 }
 
 static void run_job(const struct job_queue *queue, struct input_job *job)
 {
-    struct job_run run = {queue, job, job->size};
+    struct archive_task task = {job->file, queue->visitor, job->size, queue->total,
+                                .size = job->size};
+    if (job->kind == JOB_STANDARD_INPUT) {
+        task.untold = UINT64_MAX;
+        read_standard_input(job, &task);
+        return;
+    }
     OPENED_FILE(source);
-    if (job->kind == JOB_STANDARD_INPUT)
-        read_standard_input(&run);
-    else if (job->kind == JOB_LAYOUT)
-        job->contents = archive_examine_layout(request_of(&run), job->size);
+    if (job->kind == JOB_LAYOUT)
+        read_archive(job, &task, NULL);
     else if (source_open(job->file->path, &source))
-        read_file(&run, &source);
+        read_file(job, &task, &source);
     else
         input_file_note_errno(job->file, errno);
-    advance(&run, run.left);
+    archive_task_advance(&task, task.untold);
 }
 
 /* Environments often share files by links. A file's name and origin bear on its result. */

@@ -30,13 +30,12 @@ static void examine(struct cursor bytes, bool as_stream)
 {
     struct file_visitor visitor = summary_visitor(&(struct summary_options){.with_listing = true});
     struct input_file *archive = input_file_create("k-1.0-py3-none-any.whl", INPUT_NAMED);
-    struct archive_request request = {archive, .visitor = &visitor};
-    struct source source = source_of_memory(bytes.bytes, bytes.size);
-    FILE *rest =
-        as_stream ? fmemopen((void *)(bytes.bytes + BLOCK), bytes.size - BLOCK, "r") : NULL;
-    struct archive_contents contents =
-        rest ? archive_examine_stream(request, cursor_over(bytes.bytes, BLOCK), rest)
-             : archive_examine(request, &source);
+    struct source source = source_of_memory(bytes.bytes, as_stream ? BLOCK : bytes.size);
+    FILE *rest = as_stream
+                     ? or_exit(fmemopen((void *)(bytes.bytes + BLOCK), bytes.size - BLOCK, "r"))
+                     : NULL;
+    struct archive_task task = {archive, &visitor, .stream = rest};
+    struct archive_contents contents = archive_examine(&task, &source);
     if (rest)
         fclose(rest);
     struct input_file *files = input_groups_dissolve(contents.images);
@@ -67,10 +66,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     words_deinit(&variables);
     for (char *rest = script; rest;) {
         char *line = or_exit(strdup(strsep(&rest, "\n")));
-        struct squashfs_member member;
+        struct archive_member member;
         if (squashfs_read_listed(line, &member)) {
-            assert(*member.name == '/' && (member.type == '-' || !member.size));
-            free(member.name);
+            assert(*member.name == '/' && (member.kind == ARCHIVE_MEMBER_FILE || !member.size));
+            free((char *)member.name);
         }
         free(line);
     }

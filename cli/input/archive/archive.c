@@ -2,7 +2,6 @@
 
 #include "base/files.h"
 #include "cli/common/alloc.h"
-#include "cli/input/archive/archive_reader.h"
 #include "cli/input/archive/oci_manifests.h"
 #include "cli/input/archive/squashfs.h"
 #include "cli/input/owner_index.h"
@@ -23,8 +22,7 @@ enum {
 
 /* This collects the results of one archive. The two tar files in a conda package share one. */
 struct archive_state {
-    const struct file_visitor *visitor;
-    struct archive_budget *budget;
+    struct archive_task *task;
     const char *path;
     struct archive_contents contents;
     struct package package;
@@ -49,10 +47,10 @@ static struct input_file *examine_member(struct archive_reader *reader,
     struct source copy;
     if (input_file_is_candidate(file, archive_reader_head(reader)) &&
         archive_reader_extract(reader, &copy))
-        input_file_examine(file, &copy, state->visitor);
+        input_file_examine(file, &copy, state->task->visitor);
     if (file->result || file->error)
         return file;
-    input_file_destroy(file, state->visitor);
+    input_file_destroy(file, state->task->visitor);
     return NULL;
 }
 
@@ -67,7 +65,7 @@ static struct input_file *examine_egg(struct archive_reader *reader,
         input_file_fail(egg = input_file_create(name, INPUT_IN_CONTAINER), INPUT_UNREADABLE,
                         "it is a zipped egg with device code; copy it out and check it");
     DL_FOREACH_SAFE(all, file, next)
-        input_file_destroy(file, state->visitor);
+        input_file_destroy(file, state->task->visitor);
     return egg;
 }
 
@@ -127,7 +125,8 @@ static bool read_image_part(struct archive_reader *reader, struct archive_state 
     }
     struct cursor head = archive_reader_head(reader);
     if (filetype_of_head(head) == FILE_TAR)
-        read_layer(archive_reader_create_nested(reader), state, member->name, member->size);
+        read_layer(archive_reader_create(state->task, reader, NULL), state, member->name,
+                   member->size);
     else if (is_empty_tar(head))
         oci_layers_add_layer(&state->layers, member->name, member->size);
     else if (root || cursor_accept(&head, "{"))
@@ -172,7 +171,7 @@ static bool read_nested(struct archive_reader *reader, struct archive_state *sta
 {
     bool is_data = state->has_package || string_matches_any(PACKAGED, name);
     if (!is_data && string_matches_any("*/oci-layout", name))
-        input_file_fail(state->budget->archive, INPUT_UNREADABLE,
+        input_file_fail(state->task->archive, INPUT_UNREADABLE,
                         "it holds an image in a folder; unpack it and check that folder");
     if (!filetype_is_archive(filetype_of_head(archive_reader_head(reader))) ||
         (filetype_by_name(name) != BY_NAME_PACKAGE && (is_data || !archive_has_image_name(name))))
@@ -193,7 +192,7 @@ static void read_members(struct archive_reader *reader, struct archive_state *st
         if (is_metadata(member.name)) {
             read_metadata(reader, state, member.name);
         } else if (is_package_part(state, member.name)) {
-            struct archive_reader *part = archive_reader_create_nested(reader);
+            struct archive_reader *part = archive_reader_create(state->task, reader, NULL);
             read_members(part, state);
             archive_reader_destroy(part);
         } else if (oci_layers_want_record(&state->layers, &member)) {
@@ -227,19 +226,11 @@ static void find_owners(const struct archive_state *state)
     }
 }
 
-static void read_images(struct archive_state *state)
-{
-    struct input_group *images = oci_read_images(&state->layers, state->path);
-    DL_CONCAT(state->contents.images, images);
-    oci_layers_deinit(&state->layers, state->visitor);
-}
-
 /* Destroys `reader`. */
 static void read_archive(struct archive_reader *reader, struct archive_state *state)
 {
     const char *inner = strrchr(state->path, '!'), *name = inner ? inner + 1 : state->path;
     state->has_package = package_of_name(name, &state->package);
-    state->layers.archive = state->budget->archive;
     state->records = oci_layers_add_blob(&state->layers, "");
     read_members(reader, state);
     archive_reader_destroy(reader);
@@ -252,15 +243,15 @@ static void read_archive(struct archive_reader *reader, struct archive_state *st
             input_file_set_package(file, &state->package);
         /* Reading a package's member has verified the package's own checksum. */
         file->is_as_published |=
-            state->has_package && file->error == INPUT_DAMAGED && !state->budget->archive->error;
+            state->has_package && file->error == INPUT_DAMAGED && !state->task->archive->error;
     }
-    read_images(state);
+    struct input_group *images = oci_read_images(&state->layers, state->path);
+    DL_CONCAT(state->contents.images, images);
 }
 
 /* A squashfs is an image of one layer, whose variables are in scripts. Destroys `reader`. */
 static void read_squashfs(struct archive_reader *reader, struct archive_state *state)
 {
-    state->layers.archive = state->budget->archive;
     struct oci_blob *layer = read_layer(reader, state, "", 0);
     struct input_group *image = input_group_create(INPUT_IS_IMAGE, state->path);
     oci_layers_flatten(&state->layers, &layer, 1, image, true);
@@ -272,65 +263,6 @@ static void read_squashfs(struct archive_reader *reader, struct archive_state *s
             squashfs_read_variables(at->record, &image->environment);
     }
     DL_APPEND(state->contents.images, image);
-    oci_layers_deinit(&state->layers, state->visitor);
-}
-
-static void read_source(const struct source *source, struct archive_reader *parent,
-                        struct archive_state *state)
-{
-    (filetype_of_source(source) == FILE_SQUASHFS ? read_squashfs : read_archive)(
-        archive_reader_create(source, parent, state->budget), state);
-}
-
-/* Of the archives that are no packages, only images are read. */
-static struct archive_contents read_inner(struct archive_reader *reader,
-                                          const struct archive_state *state, const char *name)
-{
-    AUTO_FREE char *path = or_exit(string_printf("%s!%s", state->path, name));
-    struct archive_state inner = {.visitor = state->visitor, .budget = state->budget, .path = path};
-    struct source copy;
-    if (archive_reader_extract(reader, &copy) &&
-        (filetype_by_name(name) == BY_NAME_PACKAGE || archive_begins_as_image(&copy) == ANSWER_YES))
-        read_source(&copy, reader, &inner);
-    return inner.contents;
-}
-
-static struct archive_state begin(struct archive_request request, uint64_t size,
-                                  struct archive_budget *budget_ret)
-{
-    *budget_ret = (struct archive_budget){.archive = request.archive,
-                                          .size = size,
-                                          .advance = request.advance,
-                                          .context = request.context};
-    return (struct archive_state){
-        .visitor = request.visitor, .budget = budget_ret, .path = request.archive->path};
-}
-
-static struct archive_contents finish(const struct archive_state *state)
-{
-    struct input_file *archive = state->budget->archive;
-    for (struct input_group *image = state->contents.images; image; image = image->next) {
-        if (archive->error || !image->files)
-            input_file_share(archive, input_group_add_self(image));
-    }
-    return state->contents;
-}
-
-struct archive_contents archive_examine(struct archive_request request, const struct source *source)
-{
-    struct archive_budget budget;
-    struct archive_state state = begin(request, source->size, &budget);
-    read_source(source, NULL, &state);
-    return finish(&state);
-}
-
-struct archive_contents archive_examine_stream(struct archive_request request, struct cursor head,
-                                               FILE *rest)
-{
-    struct archive_budget budget;
-    struct archive_state state = begin(request, ARCHIVE_STREAM_CREDIT, &budget);
-    read_archive(archive_reader_create_stream(head, rest, &budget), &state);
-    return finish(&state);
 }
 
 /* The name comes from a manifest, and so must not lead out of the layout. */
@@ -343,14 +275,14 @@ static void fetch_blob(void *context, const char *name)
     AUTO_FREE char *path = or_exit(string_printf("%s/%s", state->path, name));
     if (!source_open(path, &file)) {
         if (errno != ENOENT)
-            input_file_fail(state->budget->archive, INPUT_UNREADABLE, "%.200s: %s", name,
+            input_file_fail(state->task->archive, INPUT_UNREADABLE, "%.200s: %s", name,
                             strerror(errno));
         return;
     }
     uint8_t buffer[FILETYPE_HEAD_SIZE];
     struct cursor head = source_peek_most(&file, 0, sizeof buffer, buffer);
     if (filetype_of_head(head) == FILE_TAR)
-        read_layer(archive_reader_create(&file, NULL, state->budget), state, name, file.size);
+        read_layer(archive_reader_create(state->task, NULL, &file), state, name, file.size);
     else if (is_empty_tar(head))
         oci_layers_add_layer(&state->layers, name, file.size);
     else
@@ -359,14 +291,45 @@ static void fetch_blob(void *context, const char *name)
                                                                 : NULL);
 }
 
-struct archive_contents archive_examine_layout(struct archive_request request, uint64_t size)
+static struct archive_contents read_source(struct archive_task *task, struct archive_reader *parent,
+                                           const struct source *source, const char *path)
 {
-    struct archive_budget budget;
-    struct archive_state state = begin(request, size, &budget);
-    budget.is_layout = true;
-    state.layers = (struct oci_layers){request.archive, .fetch = fetch_blob, .context = &state};
-    read_images(&state);
-    return finish(&state);
+    struct archive_state state = {task, path, .layers.archive = task->archive};
+    if (!source) {
+        state.layers = (struct oci_layers){task->archive, .fetch = fetch_blob, .context = &state};
+        state.contents.images = oci_read_images(&state.layers, path);
+    } else if (filetype_of_source(source) == FILE_SQUASHFS) {
+        read_squashfs(archive_reader_create(task, parent, source), &state);
+    } else {
+        read_archive(archive_reader_create(task, parent, source), &state);
+    }
+    oci_layers_deinit(&state.layers, task->visitor);
+    return state.contents;
+}
+
+/* Of the archives that are no packages, only images are read. */
+static struct archive_contents read_inner(struct archive_reader *reader,
+                                          const struct archive_state *state, const char *name)
+{
+    AUTO_FREE char *path = or_exit(string_printf("%s!%s", state->path, name));
+    struct source copy;
+    if (archive_reader_extract(reader, &copy) &&
+        (filetype_by_name(name) == BY_NAME_PACKAGE || archive_begins_as_image(&copy) == ANSWER_YES))
+        return read_source(state->task, reader, &copy, path);
+    return (struct archive_contents){0};
+}
+
+struct archive_contents archive_examine(struct archive_task *task, const struct source *source)
+{
+    task->is_layout = !source;
+    if (source)
+        task->size = task->stream ? ARCHIVE_STREAM_CREDIT : source->size;
+    struct archive_contents contents = read_source(task, NULL, source, task->archive->path);
+    for (struct input_group *image = contents.images; image; image = image->next) {
+        if (task->archive->error || !image->files)
+            input_file_share(task->archive, input_group_add_self(image));
+    }
+    return contents;
 }
 
 static enum tristate judge_first_member(const struct archive_member *member)
@@ -387,10 +350,10 @@ enum tristate archive_begins_as_image(const struct source *source)
     if (filetype_of_source(source) == FILE_SQUASHFS)
         return ANSWER_YES;
     struct input_file archive = {0};
-    struct archive_budget budget = {.archive = &archive, .size = source->size};
-    struct archive_reader *reader = archive_reader_create(source, NULL, &budget);
+    struct archive_task task = {.archive = &archive, .size = source->size};
+    struct archive_reader *reader = archive_reader_create(&task, NULL, source);
     enum tristate answer = ANSWER_UNKNOWN;
-    for (struct archive_member member; answer == ANSWER_UNKNOWN && budget.entries < FIRST_MEMBERS &&
+    for (struct archive_member member; answer == ANSWER_UNKNOWN && task.entries < FIRST_MEMBERS &&
                                        archive_reader_next(reader, &member);)
         answer = judge_first_member(&member);
     archive_reader_destroy(reader);

@@ -7,18 +7,9 @@
  */
 #pragma once
 
+#include "cli/input/archive/archive_reader.h"
 #include "cli/input/input_group.h"
 #include "probe/code/image.h"
-
-#include <stdio.h>
-
-struct archive_request {
-    /* If the archive itself is damaged, this gets the error, and so does each image in it. */
-    struct input_file *archive;
-    const struct file_visitor *visitor;
-    void (*advance)(void *context, uint64_t bytes); /* is told of bytes read; may be NULL */
-    void *context;
-};
 
 /* These are the members that have device code or an error, as far as any damage. */
 struct archive_contents {
@@ -26,15 +17,11 @@ struct archive_contents {
     struct input_group *images; /* Each has a file, if only the one that stands for the image. */
 };
 
-struct archive_contents archive_examine(struct archive_request request,
-                                        const struct source *source);
-
-/* Reads a tar archive that begins with `head` and goes on in `rest`, without seeking. */
-struct archive_contents archive_examine_stream(struct archive_request request, struct cursor head,
-                                               FILE *rest);
-
-/* Reads the images of the unpacked layout at the archive's path, whose files have `size` bytes. */
-struct archive_contents archive_examine_layout(struct archive_request request, uint64_t size);
+/*
+ * Reads the task's archive from `source`, which is NULL for an unpacked layout, and only the head
+ * of a stream. If the archive itself is damaged, each image in it gets its error too.
+ */
+struct archive_contents archive_examine(struct archive_task *task, const struct source *source);
 
 /*
  * Tells by its first members whether an archive holds images, a root file system or an environment.

@@ -19,16 +19,22 @@
 #define ARCHIVE_STREAM_CREDIT (64ULL << 20)
 
 /*
- * An archive on disk and all archives nested in it share one budget. Errors are recorded in
- * `archive`, and the first one stops all of their readers.
+ * A task is the reading of one file, with all archives nested in it. Errors are recorded in
+ * `archive`, and the first one stops all of its readers.
  */
-struct archive_budget {
+struct archive_task {
     struct input_file *archive;
-    uint64_t size, unpacked, entries, name_bytes;
-    bool is_layout; /* The archives on disk are the layers of a folder, and share the budget. */
-    void (*advance)(void *context, uint64_t bytes);
-    void *context;
+    const struct file_visitor *visitor;
+    uint64_t untold, total; /* the bytes left for the visitor's `advance`, and its `total` */
+    FILE *stream;           /* If it is set, the outermost archive is a tar that goes on in it. */
+    bool is_layout;         /* The outermost archives are the layers in a folder. */
+    uint64_t size;          /* of the file or the folder */
+    /* These start at zero. */
+    uint64_t unpacked, entries, name_bytes;
 };
+
+/* Tells the visitor that more bytes were read. */
+void archive_task_advance(struct archive_task *task, uint64_t bytes);
 
 enum archive_member_kind {
     ARCHIVE_MEMBER_FILE,
@@ -41,7 +47,7 @@ enum archive_member_kind {
 /* The strings of a member are valid until the next call of archive_reader_next. */
 struct archive_member {
     const char *name;   /* without "./" before it or "/" after it */
-    const char *target; /* of a link; for a hard link, trimmed as the name is */
+    const char *target; /* of a link, trimmed as the name is */
     enum archive_member_kind kind;
     uint64_t size;
 };
@@ -49,19 +55,12 @@ struct archive_member {
 struct archive_reader;
 
 /*
- * Opens `file`; `parent` is NULL for the archive on disk. Never returns NULL: an error goes to the
- * budget.
+ * Opens `file`, or if that is NULL the current member of `parent`, as a tar archive and without
+ * copying it. The outermost archive has no parent. Never returns NULL: an error goes to the task.
  */
-struct archive_reader *archive_reader_create(const struct source *file,
+struct archive_reader *archive_reader_create(struct archive_task *task,
                                              struct archive_reader *parent,
-                                             struct archive_budget *budget);
-
-/* Opens a tar archive that begins with `head` and goes on in `rest`. Never returns NULL. */
-struct archive_reader *archive_reader_create_stream(struct cursor head, FILE *rest,
-                                                    struct archive_budget *budget);
-
-/* Opens the current member of `parent` as a tar archive, without copying it. Never returns NULL. */
-struct archive_reader *archive_reader_create_nested(struct archive_reader *parent);
+                                             const struct source *file);
 void archive_reader_destroy(struct archive_reader *reader);
 
 /* Moves to the next member. Returns false at the end, or after any error. */

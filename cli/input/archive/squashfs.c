@@ -4,9 +4,7 @@
 #include "base/spawn.h"
 #include "base/string.h"
 #include "cli/common/alloc.h"
-#include "cli/input/archive/archive_reader.h"
 
-#include <archive_entry.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -31,11 +29,10 @@ struct squashfs {
     struct input_file *archive;
     int fd, messages;
     int64_t offset;
-    struct squashfs_member *members;
+    struct archive_member *members;
     size_t count, next, asked; /* The running tool writes the members before `asked`. */
     uint64_t left;             /* of the current member */
-    struct archive_entry *entry;
-    FILE *output; /* NULL unless the tool is running */
+    FILE *output;              /* NULL unless the tool is running */
     pid_t child;
 };
 
@@ -80,7 +77,7 @@ static void start_tool(struct squashfs *fs, const char *action, size_t first, si
         APPEND_OR_EXIT(arguments, count, (char *)start[i]);
     for (size_t i = first; i < end; i++) {
         if (fs->members[i].size)
-            APPEND_OR_EXIT(arguments, count, fs->members[i].name);
+            APPEND_OR_EXIT(arguments, count, (char *)fs->members[i].name);
     }
     APPEND_OR_EXIT(arguments, count, NULL);
     struct spawn_request request = {arguments, environ, .search_path = true,
@@ -114,7 +111,7 @@ static void finish_tool(struct squashfs *fs, bool is_whole)
                     (int)strcspn(why, "\n"), why);
 }
 
-bool squashfs_read_listed(char *line, struct squashfs_member *ret)
+bool squashfs_read_listed(char *line, struct archive_member *ret)
 {
     char *name = strstr(line, LISTED_ROOT "/"), *size = strchr(line, '/');
     if (!name)
@@ -123,9 +120,13 @@ bool squashfs_read_listed(char *line, struct squashfs_member *ret)
     char *arrow = *line == 'l' ? strstr(name, " -> ") : NULL;
     if (arrow)
         *arrow = 0;
-    bool wanted = *line == '-' && filetype_by_name(name) != BY_NAME_TEXT;
-    *ret = (struct squashfs_member){or_exit(strdup(name + strlen(LISTED_ROOT))),
-                                    wanted ? strtoull(strchrnul(size, ' '), NULL, 10) : 0, *line};
+    *ret =
+        (struct archive_member){or_exit(strdup(name + strlen(LISTED_ROOT))),
+                                .kind = *line == '-' ? ARCHIVE_MEMBER_FILE : ARCHIVE_MEMBER_OTHER};
+    if (*line == 'd')
+        ret->kind = ARCHIVE_MEMBER_FOLDER;
+    else if (*line == '-' && filetype_by_name(name) != BY_NAME_TEXT)
+        ret->size = strtoull(strchrnul(size, ' '), NULL, 10);
     return true;
 }
 
@@ -133,7 +134,7 @@ struct squashfs *squashfs_create(const struct source *file, struct input_file *a
 {
     struct squashfs *fs = NEW_OR_EXIT(struct squashfs);
     *fs = (struct squashfs){archive, file->fd, memory_file(cursor_over("", 0)),
-                            find_root(file, archive), .entry = or_exit(archive_entry_new())};
+                            .offset = find_root(file, archive)};
     if (!archive->error)
         start_tool(fs, "-lln", 0, 0);
     char *line = NULL;
@@ -143,7 +144,7 @@ struct squashfs *squashfs_create(const struct source *file, struct input_file *a
             input_file_note_errno(archive, E2BIG);
             break;
         }
-        struct squashfs_member member;
+        struct archive_member member;
         if (squashfs_read_listed(line, &member))
             APPEND_OR_EXIT(fs->members, fs->count, member);
     }
@@ -156,24 +157,23 @@ void squashfs_destroy(struct squashfs *fs)
 {
     finish_tool(fs, false);
     for (size_t i = 0; i < fs->count; i++)
-        free(fs->members[i].name);
+        free((char *)fs->members[i].name);
     free(fs->members);
-    archive_entry_free(fs->entry);
     close(fs->messages);
     free(fs);
 }
 
-ssize_t squashfs_read(struct squashfs *fs, void *buffer, size_t size)
+size_t squashfs_read(struct squashfs *fs, void *buffer, size_t size)
 {
     size = size < fs->left ? size : fs->left;
     size_t got = fs->output ? fread(buffer, 1, size, fs->output) : 0;
     fs->left -= got;
     if (got < size)
         finish_tool(fs, false);
-    return got < size ? -1 : (ssize_t)got;
+    return got;
 }
 
-struct archive_entry *squashfs_next(struct squashfs *fs)
+bool squashfs_next(struct squashfs *fs, struct archive_member *ret)
 {
     char skipped[1 << 16];
     while (squashfs_read(fs, skipped, sizeof skipped) > 0) {
@@ -187,15 +187,10 @@ struct archive_entry *squashfs_next(struct squashfs *fs)
             start_tool(fs, "-cat", fs->next, fs->asked);
     }
     if (fs->archive->error || fs->next == fs->count)
-        return NULL;
-    const struct squashfs_member *member = &fs->members[fs->next++];
-    fs->left = member->size;
-    archive_entry_copy_pathname(fs->entry, member->name);
-    archive_entry_set_size(fs->entry, (la_int64_t)(member->size & INT64_MAX));
-    archive_entry_set_filetype(fs->entry, member->type == '-'   ? AE_IFREG
-                                          : member->type == 'd' ? AE_IFDIR
-                                                                : AE_IFIFO);
-    return fs->entry;
+        return false;
+    *ret = fs->members[fs->next++];
+    fs->left = ret->size;
+    return true;
 }
 
 /* Apptainer writes a variable of a Docker image as NAME="${NAME:-"value"}". */

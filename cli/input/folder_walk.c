@@ -17,25 +17,9 @@ struct seen_inode {
     UT_hash_handle hh;
 };
 
-struct pending_path {
-    char *path;
-    struct pending_path *prev, *next;
-};
-
-struct folder_queue {
-    struct folder_walk *walk;
-    folder_walk_visitor *visit;
-    void *context;
-    /* Links are followed last, so that a file is reported under its own name if possible. */
-    struct pending_path *folders, *links;
-    size_t entries;
-    bool following_links;
-};
-
 /* Inputs that share files or folders through links are still apart, so each gets them all. */
-static bool is_new(const struct folder_queue *queue, const struct stat *status)
+static bool is_new(struct folder_walk *walk, const struct stat *status)
 {
-    struct folder_walk *walk = queue->walk;
     uint64_t identity[] = {status->st_dev, status->st_ino};
     struct seen_inode *seen;
     // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it hashes the key by bytes
@@ -47,7 +31,7 @@ static bool is_new(const struct folder_queue *queue, const struct stat *status)
         memcpy(seen->identity, identity, sizeof identity);
         HASH_ADD(hh, walk->seen, identity, sizeof identity, seen);
     }
-    bool inside = S_ISDIR(status->st_mode) && !queue->following_links;
+    bool inside = S_ISDIR(status->st_mode) && !walk->links_followed;
     bool overlaps = inside && seen->inside_input && !walk->walks_all;
     seen->input_number = walk->input_number;
     seen->inside_input |= inside;
@@ -55,26 +39,18 @@ static bool is_new(const struct folder_queue *queue, const struct stat *status)
     return !overlaps;
 }
 
-static void enqueue(struct pending_path **list, const char *path)
+static void visit_entry(struct folder_walk *walk, const char *path, const struct stat *status)
 {
-    struct pending_path *pending = NEW_OR_EXIT(struct pending_path);
-    pending->path = or_exit(strdup(path));
-    DL_APPEND(*list, pending);
-}
-
-static void visit_entry(struct folder_queue *queue, const char *path, const struct stat *status)
-{
-    bool (*is_leaf)(const char *folder) = queue->walk->is_leaf;
     bool folder = S_ISDIR(status->st_mode);
     bool wanted = folder || (S_ISREG(status->st_mode) && filetype_by_name(path) != BY_NAME_TEXT);
     if (S_ISLNK(status->st_mode))
-        enqueue(&queue->links, path);
-    if (!wanted || !is_new(queue, status))
+        APPEND_OR_EXIT(walk->links.items, walk->links.count, or_exit(strdup(path)));
+    if (!wanted || !is_new(walk, status))
         return;
-    if (folder && !(is_leaf && is_leaf(path)))
-        enqueue(&queue->folders, path);
+    if (folder && !(walk->is_leaf && walk->is_leaf(path)))
+        APPEND_OR_EXIT(walk->folders.items, walk->folders.count, or_exit(strdup(path)));
     else
-        queue->visit(queue->context, path, status, 0);
+        walk->visit(walk->context, path, status, 0);
 }
 
 static int is_wanted_entry(const struct dirent *entry)
@@ -91,24 +67,24 @@ static bool is_kernel_folder(const char *path)
            (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
 }
 
-static void read_folder(struct folder_queue *queue, const char *folder)
+static void read_folder(struct folder_walk *walk, const char *folder)
 {
     if (is_kernel_folder(folder))
         return;
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_wanted_entry, alphasort);
     if (count < 0)
-        queue->visit(queue->context, folder, NULL, errno);
+        walk->visit(walk->context, folder, NULL, errno);
     const char *slash = string_ends(folder, "/") ? "" : "/";
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *path = or_exit(string_printf("%s%s%s", folder, slash, entries[i]->d_name));
         struct stat status;
         if (lstat(path, &status) == 0)
-            visit_entry(queue, path, &status);
+            visit_entry(walk, path, &status);
         else if (errno != ENOENT)
-            queue->visit(queue->context, path, NULL, errno);
+            walk->visit(walk->context, path, NULL, errno);
         free(entries[i]);
-        queue->entries++;
+        walk->entries++;
     }
     free(entries);
 }
@@ -121,38 +97,37 @@ static bool points_to_ancestor(const char *link)
     return here && there && strncmp(here, there, length) == 0 && here[length] == '/';
 }
 
-static void follow_link(struct folder_queue *queue, const char *link)
+static void follow_link(struct folder_walk *walk, const char *link)
 {
     struct stat status;
     if (stat(link, &status) != 0) {
         if (errno != ELOOP && errno != ENOTDIR)
-            queue->visit(queue->context, link, NULL, errno);
+            walk->visit(walk->context, link, NULL, errno);
     } else if (!S_ISDIR(status.st_mode) || !points_to_ancestor(link)) {
-        visit_entry(queue, link, &status);
+        visit_entry(walk, link, &status);
     }
 }
 
-bool folder_walk(struct folder_walk *walk, const char *root, folder_walk_visitor *visit,
-                 void *context)
+bool folder_walk(struct folder_walk *walk, const char *root)
 {
-    struct folder_queue queue = {.walk = walk, .visit = visit, .context = context};
+    walk->entries = walk->links_followed = 0;
     walk->overlapped = false;
     struct stat status;
     if (stat(root, &status) == 0)
-        visit_entry(&queue, root, &status);
-    while (queue.folders || queue.links) {
-        bool folder = queue.folders;
-        struct pending_path **list = folder ? &queue.folders : &queue.links;
-        struct pending_path *next = *list;
-        DL_DELETE(*list, next);
-        queue.following_links |= !folder;
-        if (queue.entries <= INPUT_ENTRY_LIMIT)
-            (folder ? read_folder : follow_link)(&queue, next->path);
-        free(next->path);
-        free(next);
+        visit_entry(walk, root, &status);
+    /* Links are followed last, so that a file is reported under its own name if possible. */
+    for (size_t folders_read = 0; walk->entries <= INPUT_ENTRY_LIMIT;) {
+        if (folders_read < walk->folders.count)
+            read_folder(walk, walk->folders.items[folders_read++]);
+        else if (walk->links_followed < walk->links.count)
+            follow_link(walk, walk->links.items[walk->links_followed++]);
+        else
+            break;
     }
-    if (queue.entries > INPUT_ENTRY_LIMIT)
-        visit(context, root, NULL, E2BIG);
+    if (walk->entries > INPUT_ENTRY_LIMIT)
+        walk->visit(walk->context, root, NULL, E2BIG);
+    words_deinit(&walk->folders);
+    words_deinit(&walk->links);
     return !walk->overlapped;
 }
 

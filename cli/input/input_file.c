@@ -36,7 +36,6 @@ void input_file_destroy(struct input_file *file, const struct file_visitor *visi
         words_deinit(file->image_environment);
         free(file->image_environment);
     }
-    free(file->sha256);
     free(file->package);
     free(file->why);
     free(file->input_name);
@@ -44,11 +43,19 @@ void input_file_destroy(struct input_file *file, const struct file_visitor *visi
     free(file);
 }
 
+void input_files_destroy(struct input_file *files, const struct file_visitor *visitor)
+{
+    struct input_file *file, *next;
+    DL_FOREACH_SAFE(files, file, next)
+        input_file_destroy(file, visitor);
+}
+
 void input_file_share(struct input_file *from, struct input_file *to)
 {
     if (from->error)
         input_file_fail(to, from->error, "%s", from->why);
     to->is_as_published = from->is_as_published;
+    memcpy(to->sha256, from->sha256, sizeof to->sha256);
     if (!from->result)
         return;
     if (!from->result_users) {
@@ -172,7 +179,7 @@ static void hash_file(struct input_file *file, const struct source *source)
     ssize_t length = read(fd, line, sizeof line - 1);
     close(fd);
     if (spawn_wait(child) && length > 0 && strspn(line, "0123456789abcdef") == SHA256_DIGITS)
-        file->sha256 = or_exit(strndup(line, SHA256_DIGITS));
+        memcpy(file->sha256, line, SHA256_DIGITS);
 }
 
 void input_file_examine(struct input_file *file, const struct source *source,

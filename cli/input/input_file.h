@@ -48,7 +48,7 @@ struct input_file {
     size_t *result_users;    /* NULL unless other files have the same `result` */
     /* A damaged file is as published if its package's checksum holds, so no reinstall helps. */
     bool is_as_published;
-    char *sha256; /* in hexadecimal; only of a damaged file outside a package */
+    char sha256[SHA256_DIGITS + 1]; /* "" except for a damaged file outside a package */
     /* An image's variables as "NAME=value", which one of its files owns. Otherwise it is NULL. */
     struct words *image_environment;
     bool owns_environment;
@@ -91,6 +91,7 @@ struct file_visitor {
 
 struct input_file *input_file_create(const char *path, enum input_origin origin);
 void input_file_destroy(struct input_file *file, const struct file_visitor *visitor);
+void input_files_destroy(struct input_file *files, const struct file_visitor *visitor);
 
 /* Gives `to` the error and the result of `from`. The result lasts until both are destroyed. */
 void input_file_share(struct input_file *from, struct input_file *to);

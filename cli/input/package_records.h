@@ -1,31 +1,49 @@
 /*
- * A package record is a package manager's list of one package's files. This module holds an input
- * against its records, to find libraries that are gone and damaged files that were published so.
+ * A package record is a package manager's list of one package's files. This module holds files
+ * against the records around them, to find their packages, the libraries that are gone, and the
+ * damaged files that were published so. It reads each record only once, and keeps only the paths
+ * that it will be asked for.
  */
 #pragma once
 
-#include "cli/input/input_group.h"
+#include "cli/input/input_file.h"
 
-/* The file system in which the records lie: this machine's, or an image's. */
-struct record_tree {
-    enum input_origin origin;
-    const char *prefix; /* It goes before a path to make the path of an input file. */
-    const struct words *records;
-    /* Each takes a path. `read` returns a string to free, or NULL. */
-    char *(*read)(void *context, const char *record);
-    bool (*lacks)(void *context, const char *path);
-    bool (*find_owner)(void *context, const char *path, struct package *ret);
-    void *context;
+struct package_records {
+    const char *prefix;
+    struct input_file *files;
+    struct record_key *names, *paths;
+    const char *dpkg_status;
+    struct input_file **damaged;
+    size_t damaged_count;
+    struct installed_record *installed;
+    size_t installed_count;
 };
 
-/* Whether `path` is the record of a package that pip, uv or conda has installed. */
-bool package_record_is_installed(const char *path);
+/*
+ * Borrows both. The paths of `files` start with `prefix`, which leads into an archive or an image,
+ * and is "" on disk. All other paths here are without it.
+ */
+void package_records_init(const char *prefix, struct input_file *files,
+                          struct package_records *ret);
+void package_records_deinit(struct package_records *records);
+
+/* Whether the file at `path` in an archive or an image is one for package_records_add. */
+bool package_records_want(const char *path);
+
+/* Borrows `text`. On disk that is NULL, and `path` may be any file's. */
+void package_records_add(struct package_records *records, const char *path, const char *text);
 
 /*
- * Adds an INPUT_MISSING file to `group` for each listed library or file of device code that is gone
- * and may have served a GPU. The group's other files must have their packages already.
+ * Gives each file without a package the one that lists it, and `is_as_published` if a record has
+ * its hash. On disk it finds the records itself, and agrees with package_of_file.
  */
-void package_records_add_missing(const struct record_tree *tree, struct input_group *group);
+void package_records_set_owners(struct package_records *records);
 
-/* Whether the text of a record has this digest, in conda's spelling or in Python's. */
-bool package_record_has_hash(const char *text, const char *sha256);
+/*
+ * Goes through the records that were added since the last call. It appends an INPUT_MISSING file
+ * for each library or file of device code that the file system `lacks` and that may have served a
+ * GPU. The other `files` must have their packages already.
+ */
+void package_records_add_missing(struct package_records *records,
+                                 bool (*lacks)(void *context, const char *path), void *context,
+                                 struct input_file **files);

@@ -1,6 +1,6 @@
 /* Package records of every manager, on disk and inside images, and the loader's cache. */
 #include "cli/common/alloc.h"
-#include "cli/input/owner_index.h"
+#include "cli/input/package_records.h"
 #include "policy/diagnosis/package_remedy.h"
 #include "probe/machine/library.h"
 #include "probe/package/package_name.h"
@@ -77,14 +77,16 @@ static void make_tree(const char *input)
 /* The shim's search and the CLI's index have to agree. */
 static void read_on_disk(void)
 {
-    struct package alone, among;
-    struct owner_index index = {0};
-    owner_index_want(&index, library);
-    assert(package_of_file(library, &alone) && owner_index_find_on_disk(&index, library, &among));
-    assert(alone.manager == among.manager && strcmp(alone.name, among.name) == 0);
+    struct package alone;
+    struct input_file among = {.path = library};
+    AUTO(package_records) records;
+    package_records_init("", &among, &records);
+    package_records_set_owners(&records);
+    assert(package_of_file(library, &alone) && among.package);
+    assert(alone.manager == among.package->manager && strcmp(alone.name, among.package->name) == 0);
     assert(strlen(alone.version) < sizeof alone.version &&
            strlen(alone.build) < sizeof alone.build);
-    owner_index_deinit(&index);
+    free(among.package);
     AUTO(sites) sites = {0};
     touch_string(main_package_of(sites_find(&sites, library, &alone), &alone)->name);
 }
@@ -92,17 +94,18 @@ static void read_on_disk(void)
 static void read_in_memory(const char *text)
 {
     struct package package;
-    struct owner_index index = {0};
-    owner_index_want(&index, LIBRARY);
+    struct input_file file = {.path = "image!/" LIBRARY};
+    AUTO(package_records) records;
+    package_records_init("image!/", &file, &records);
     for (size_t i = 0; i < RECORD_COUNT; i++) {
         package_of_metadata(record_paths[i], text, &package);
-        if (owner_index_reads(record_paths[i]))
-            owner_index_add_file(&index, record_paths[i], text);
+        if (package_records_want(record_paths[i]))
+            package_records_add(&records, record_paths[i], text);
     }
-    if (owner_index_reads(text))
-        owner_index_add_file(&index, text, LIBRARY "\n\"" LIBRARY "\"");
-    owner_index_find_in_added(&index, LIBRARY, &package);
-    owner_index_deinit(&index);
+    if (package_records_want(text))
+        package_records_add(&records, text, LIBRARY "\n\"" LIBRARY "\"");
+    package_records_set_owners(&records);
+    free(file.package);
     package_of_name(text, &package);
     package_cuda_of_name(text);
     for (struct requirement line; requirement_next(&text, &line);)

@@ -4,7 +4,7 @@
 #include "cli/common/alloc.h"
 #include "cli/input/archive/oci_manifests.h"
 #include "cli/input/archive/squashfs.h"
-#include "cli/input/owner_index.h"
+#include "cli/input/package_records.h"
 
 #include <errno.h>
 
@@ -59,13 +59,12 @@ static struct input_file *examine_egg(struct archive_reader *reader,
                                       const struct archive_state *state, const char *name)
 {
     struct archive_contents inner = read_inner(reader, state, name);
-    struct input_file *egg = NULL, *all = input_groups_dissolve(inner.images), *file, *next;
+    struct input_file *egg = NULL, *all = input_groups_dissolve(inner.images);
     DL_CONCAT(all, inner.files);
     if (all)
         input_file_fail(egg = input_file_create(name, INPUT_IN_CONTAINER), INPUT_UNREADABLE,
                         "it is a zipped egg with device code; copy it out and check it");
-    DL_FOREACH_SAFE(all, file, next)
-        input_file_destroy(file, state->task->visitor);
+    input_files_destroy(all, state->task->visitor);
     return egg;
 }
 
@@ -210,20 +209,14 @@ static void read_members(struct archive_reader *reader, struct archive_state *st
 /* A packed environment, such as conda-pack's, has a record for each of its packages. */
 static void find_owners(const struct archive_state *state)
 {
-    AUTO(owner_index) owners = {0};
-    struct input_file *file;
-    DL_FOREACH(state->contents.files, file)
-        owner_index_want(&owners, input_file_name(file));
+    AUTO_FREE char *prefix = or_exit(string_printf("%s!", state->path));
+    AUTO(package_records) records;
+    package_records_init(prefix, state->contents.files, &records);
     for (const struct oci_entry *at = state->records->entries; at; at = at->hh.next) {
         if (at->record)
-            owner_index_add_file(&owners, at->name, at->record);
+            package_records_add(&records, at->name, at->record);
     }
-    struct package package;
-    DL_FOREACH(state->contents.files, file) {
-        const char *member = file->path + strlen(state->path) + strlen("!");
-        if (!file->package && owner_index_find_in_added(&owners, member, &package))
-            input_file_set_package(file, &package);
-    }
+    package_records_set_owners(&records);
 }
 
 /* Destroys `reader`. */

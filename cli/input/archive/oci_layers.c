@@ -1,7 +1,6 @@
 #include "cli/input/archive/oci_layers.h"
 
 #include "base/files.h"
-#include "cli/input/owner_index.h"
 #include "cli/input/package_records.h"
 
 enum {
@@ -21,8 +20,7 @@ struct oci_flattening {
     struct oci_blob *const *stack;
     size_t height;
     struct input_group *image;
-    struct owner_index owners;
-    struct words records; /* of installed packages */
+    struct package_records records;
 };
 
 struct oci_blob *oci_layers_add_blob(struct oci_layers *layers, const char *name)
@@ -112,7 +110,7 @@ bool oci_is_settings_file(const char *name)
 
 bool oci_layers_want_record(struct oci_layers *layers, const struct archive_member *member)
 {
-    if (!(owner_index_reads(member->name) || oci_is_settings_file(member->name)) ||
+    if (!(package_records_want(member->name) || oci_is_settings_file(member->name)) ||
         layers->text_bytes > TEXTS_LIMIT)
         return false;
     layers->text_bytes += member->size;
@@ -166,23 +164,15 @@ static bool is_visible(struct oci_flattening *flat, size_t level, const char *na
     return true;
 }
 
-/* Returns the visible entry at the first `length` bytes of `path`, or NULL. */
-static const struct oci_entry *find_visible(struct oci_flattening *flat, const char *path,
-                                            size_t length)
+/* Whether something other than a folder is visible at the first `length` bytes of `path`. */
+static bool has_file_at(struct oci_flattening *flat, const char *path, size_t length)
 {
     for (size_t level = flat->height; level-- && oci_layers_count_work(flat->layers, length);) {
         const struct oci_entry *entry = find_entry(flat->stack[level], path, length);
         if (entry && entry->present)
-            return is_visible(flat, level, entry->name) ? entry : NULL;
+            return !entry->folder && is_visible(flat, level, entry->name);
     }
-    return NULL;
-}
-
-static char *read_record(void *flat, const char *path)
-{
-    const struct oci_entry *entry = find_visible(flat, path, strlen(path));
-    entry = entry && entry->link_target ? entry->link_target : entry;
-    return entry && entry->record ? strdup(entry->record) : NULL;
+    return false;
 }
 
 /* A path that leads through a link is not followed, and counts as being there. */
@@ -190,60 +180,46 @@ static bool lacks(void *flat, const char *path)
 {
     for (const char *end = path; *end;) {
         end = strchrnul(end + 1, '/');
-        const struct oci_entry *entry = find_visible(flat, path, (size_t)(end - path));
-        if (entry && !entry->folder)
+        if (has_file_at(flat, path, (size_t)(end - path)))
             return false;
     }
     return true;
 }
 
-static bool find_owner(void *context, const char *path, struct package *ret)
+static void take_file(struct oci_flattening *flat, size_t level, const char *name,
+                      struct oci_entry *target)
 {
-    return owner_index_find_in_added(&((struct oci_flattening *)context)->owners, path, ret);
-}
-
-static void take_file(struct oci_flattening *flat, struct oci_entry *target, const char *name)
-{
+    if (!target->file || target->taken_by == flat->image || !is_visible(flat, level, name))
+        return;
     AUTO_FREE char *path = or_exit(string_printf("%s!/%s", flat->image->path, name));
     if (!oci_layers_count_work(flat->layers, FILE_COST + strlen(path)))
         return;
     struct input_file *file = input_file_create(path, INPUT_IN_CONTAINER);
     input_file_share(target->file, file);
     target->taken_by = flat->image;
-    struct package package;
-    if (find_owner(flat, name, &package))
-        input_file_set_package(file, &package);
     DL_APPEND(flat->image->files, file);
 }
 
-static void take_record(struct oci_flattening *flat, const char *name, const char *text)
+static void take_record(struct oci_flattening *flat, size_t level, const char *name,
+                        struct oci_entry *target)
 {
-    owner_index_add_file(&flat->owners, name, text);
-    if (package_record_is_installed(name) &&
-        oci_layers_count_work(flat->layers, STEP_COST * flat->records.count))
-        words_add(&flat->records, "%s", name);
+    size_t installed = flat->records.installed_count;
+    if (target->record && is_visible(flat, level, name) &&
+        oci_layers_count_work(flat->layers, strlen(target->record)))
+        package_records_add(&flat->records, name, target->record);
+    /* An installed package may be compared with each of the others. */
+    if (flat->records.installed_count > installed)
+        oci_layers_count_work(flat->layers, STEP_COST * installed);
 }
 
-enum oci_pass {
-    PASS_NAMES,
-    PASS_RECORDS,
-    PASS_FILES,
-};
-
-static void pass_entry(struct oci_flattening *flat, enum oci_pass pass, size_t level,
-                       struct oci_entry *entry)
+static void each_entry(struct oci_flattening *flat,
+                       void (*take)(struct oci_flattening *flat, size_t level, const char *name,
+                                    struct oci_entry *target))
 {
-    struct oci_entry *target = entry->link_target ? entry->link_target : entry;
-    if (pass == PASS_NAMES && target->file) {
-        owner_index_want(&flat->owners, entry->name);
-        if (target == entry)
-            owner_index_want_hash(&flat->owners, entry->file);
-    } else if (pass == PASS_RECORDS && target->record && is_visible(flat, level, entry->name) &&
-               oci_layers_count_work(flat->layers, strlen(target->record))) {
-        take_record(flat, entry->name, target->record);
-    } else if (pass == PASS_FILES && target->file && target->taken_by != flat->image &&
-               is_visible(flat, level, entry->name)) {
-        take_file(flat, target, entry->name);
+    for (size_t level = 0; level < flat->height; level++) {
+        for (struct oci_entry *at = flat->stack[level]->entries;
+             at && oci_layers_count_work(flat->layers, 0); at = at->hh.next)
+            take(flat, level, at->name, at->link_target ?: at);
     }
 }
 
@@ -251,21 +227,14 @@ void oci_layers_flatten(struct oci_layers *layers, struct oci_blob *const *stack
                         struct input_group *image, bool is_whole)
 {
     struct oci_flattening flat = {layers, stack, height, .image = image};
-    owner_index_want(&flat.owners, "RECORD");
-    for (enum oci_pass pass = PASS_NAMES; pass <= PASS_FILES; pass++) {
-        for (size_t level = 0; level < height; level++) {
-            for (struct oci_entry *at = stack[level]->entries;
-                 at && oci_layers_count_work(layers, 0); at = at->hh.next)
-                pass_entry(&flat, pass, level, at);
-        }
-    }
+    each_entry(&flat, take_file);
     AUTO_FREE char *prefix = or_exit(string_printf("%s!/", image->path));
-    struct record_tree tree = {INPUT_IN_CONTAINER, prefix, &flat.records, read_record, lacks,
-                               find_owner,         &flat};
+    package_records_init(prefix, image->files, &flat.records);
+    each_entry(&flat, take_record);
+    package_records_set_owners(&flat.records);
     if (is_whole && !layers->archive->error)
-        package_records_add_missing(&tree, image);
-    owner_index_deinit(&flat.owners);
-    words_deinit(&flat.records);
+        package_records_add_missing(&flat.records, lacks, &flat, &image->files);
+    package_records_deinit(&flat.records);
 }
 
 static void destroy_entries(struct oci_entry **entries, const struct file_visitor *visitor)

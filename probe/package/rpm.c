@@ -25,6 +25,7 @@ enum {
     BDB_HASH_PAGE = 13,
     BDB_NEXT = 16,
     BDB_DATA = 26,
+    BDB_ITEM_SIZE = 12,
     BDB_ITEM_ON_OTHER_PAGES = 3,
 
     NDB_SLOT_PAGE_SIZE = 4096,
@@ -36,6 +37,7 @@ struct rpm_query {
     struct source file;
     const char *path;
     struct package *ret;
+    bool is_sqlite;
     uint32_t page_size;
     uint64_t bytes_left; /* bounds the work if pages form a cycle or rows overlap */
 };
@@ -130,39 +132,38 @@ static bool may_read_header(struct rpm_query *query, uint64_t size)
     return size && size <= HEADER_SIZE_LIMIT && count_bytes(query, size);
 }
 
-/* Loads a page; `index` counts from 0. `ret` is safe to deinit whatever the result. */
-static bool load_page(struct rpm_query *query, uint64_t index, struct blob *ret)
+/* SQLite counts pages from 1. `ret` is safe to deinit whatever the result. */
+static bool load_page(struct rpm_query *query, uint64_t number, struct blob *ret)
 {
     *ret = (struct blob){0};
-    return count_bytes(query, query->page_size) &&
-           source_load(&query->file, index * query->page_size, query->page_size, ret) == READ_OK;
+    uint64_t size = query->page_size;
+    return number && size >= 512 && size <= 65536 && count_bytes(query, size) &&
+           source_load(&query->file, (number - query->is_sqlite) * size, size, ret) == READ_OK;
 }
 
-static bool set_page_size(struct rpm_query *query, uint32_t size)
+/*
+ * Tries a header of `size` bytes that begins with `start` and goes on at the page `next`. SQLite
+ * and Berkeley DB both keep a long value in such a chain of pages.
+ */
+static bool try_chain(struct rpm_query *query, struct cursor start, uint32_t next, uint64_t size)
 {
-    if (size < 512 || size > 65536)
+    AUTO_FREE uint8_t *bytes = !start.failed && may_read_header(query, size) ? malloc(size) : NULL;
+    if (!bytes)
         return false;
-    query->page_size = size;
-    return true;
-}
-
-/* SQLite and Berkeley DB both keep a long value in a chain of pages, with different headers. */
-static bool read_chain(struct rpm_query *query, bool sqlite, uint32_t next, uint8_t *to,
-                       size_t size)
-{
-    struct blob page = {0};
-    while (size && next && load_page(query, sqlite ? next - 1 : next, &page)) {
-        cursor_seek(&page.data, sqlite ? 0 : BDB_NEXT);
-        next = sqlite ? big_endian(&page.data, 4) : cursor_u32(&page.data);
-        cursor_seek(&page.data, sqlite ? 4 : BDB_DATA);
-        size_t part = size < cursor_left(&page.data) ? size : cursor_left(&page.data);
-        memcpy(to, page.data.bytes + page.data.pos, part);
-        to += part;
-        size -= part;
-        blob_deinit(&page);
+    memcpy(bytes, start.bytes, start.size);
+    for (size_t done = start.size; done < size;) {
+        AUTO(blob) page;
+        if (!load_page(query, next, &page))
+            return false;
+        struct cursor c = page.data;
+        cursor_seek(&c, query->is_sqlite ? 0 : BDB_NEXT);
+        next = query->is_sqlite ? big_endian(&c, 4) : cursor_u32(&c);
+        cursor_seek(&c, query->is_sqlite ? 4 : BDB_DATA);
+        size_t part = size - done < cursor_left(&c) ? size - done : cursor_left(&c);
+        memcpy(bytes + done, c.bytes + c.pos, part);
+        done += part;
     }
-    blob_deinit(&page);
-    return size == 0;
+    return try_header(query, cursor_over(bytes, size));
 }
 
 static uint64_t sqlite_number(struct cursor *c)
@@ -182,8 +183,6 @@ static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
 {
     uint64_t size = sqlite_number(&cell);
     sqlite_number(&cell); /* key */
-    if (!may_read_header(query, size))
-        return false;
     /*
      * Compute the part of the row that is on this page. See section 1.6 of
      * https://www.sqlite.org/fileformat.html.
@@ -192,36 +191,29 @@ static bool sqlite_try_row(struct rpm_query *query, struct cursor cell)
     uint64_t least = (query->page_size - 12) * 32 / 255 - 23;
     uint64_t local = size <= most ? size : least + (size - least) % (query->page_size - 4);
     local = local <= most ? local : least;
-    const uint8_t *start = cursor_take(&cell, local);
-    AUTO_FREE uint8_t *bytes = start ? malloc(size) : NULL;
-    if (!bytes)
-        return false;
-    memcpy(bytes, start, local);
-    if (!read_chain(query, true, big_endian(&cell, 4), bytes + local, size - local))
-        return false;
-    struct cursor row = cursor_over(bytes, size);
+    struct cursor row = cursor_slice(cell, cell.pos, local);
+    cursor_take(&cell, local);
     uint64_t types = sqlite_number(&row);
-    return try_header(query, cursor_slice(row, types, size - types));
+    return try_chain(query, cursor_slice(row, types, local - types), big_endian(&cell, 4),
+                     size - types);
 }
 
 static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth)
 {
     AUTO(blob) page;
-    bool found = false;
-    if (load_page(query, number - 1, &page) && depth < SQLITE_DEPTH_LIMIT) {
-        struct cursor c = page.data;
-        uint8_t type = cursor_u8(&c);
-        cursor_seek(&c, 3);
-        uint32_t cells = type == SQLITE_INTERIOR || type == SQLITE_LEAF ? big_endian(&c, 2) : 0;
-        cursor_seek(&c, 8);
-        if (type == SQLITE_INTERIOR)
-            found = sqlite_walk(query, big_endian(&c, 4), depth + 1);
-        for (uint32_t i = 0; i < cells && !found && !c.failed; i++) {
-            struct cursor cell = page.data;
-            cursor_seek(&cell, big_endian(&c, 2));
-            found = type == SQLITE_LEAF ? sqlite_try_row(query, cell)
-                                        : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
-        }
+    if (!load_page(query, number, &page) || depth >= SQLITE_DEPTH_LIMIT)
+        return false;
+    struct cursor c = page.data;
+    uint8_t type = cursor_u8(&c);
+    cursor_seek(&c, 3);
+    uint32_t cells = type == SQLITE_INTERIOR || type == SQLITE_LEAF ? big_endian(&c, 2) : 0;
+    cursor_seek(&c, 8);
+    bool found = type == SQLITE_INTERIOR && sqlite_walk(query, big_endian(&c, 4), depth + 1);
+    for (uint32_t i = 0; i < cells && !found && !c.failed; i++) {
+        struct cursor cell = page.data;
+        cursor_seek(&cell, big_endian(&c, 2));
+        found = type == SQLITE_LEAF ? sqlite_try_row(query, cell)
+                                    : sqlite_walk(query, big_endian(&cell, 4), depth + 1);
     }
     return found;
 }
@@ -230,46 +222,40 @@ static bool sqlite_walk(struct rpm_query *query, uint32_t number, unsigned depth
 static bool sqlite_find(struct rpm_query *query, struct cursor start)
 {
     uint32_t size = big_endian(&start, 2);
-    return set_page_size(query, size == 1 ? 65536 : size) && sqlite_walk(query, 2, 0);
+    query->page_size = size == 1 ? 65536 : size;
+    query->is_sqlite = true;
+    return sqlite_walk(query, 2, 0);
 }
 
-static bool bdb_try_item(struct rpm_query *query, struct cursor item)
+static bool bdb_try_page(struct rpm_query *query, struct cursor c)
 {
-    uint8_t type = cursor_u8(&item);
-    cursor_take(&item, 3);
-    uint32_t first = cursor_u32(&item);
-    uint32_t size = cursor_u32(&item);
-    if (type != BDB_ITEM_ON_OTHER_PAGES || !may_read_header(query, size))
-        return false;
-    uint8_t *bytes = malloc(size);
-    bool found = bytes && read_chain(query, false, first, bytes, size) &&
-                 try_header(query, cursor_over(bytes, size));
-    free(bytes);
-    return found;
+    cursor_seek(&c, 20);
+    unsigned items = cursor_u16(&c);
+    cursor_seek(&c, 25);
+    uint8_t type = cursor_u8(&c);
+    for (unsigned i = 0; (type == BDB_HASH_PAGE || type == BDB_OLD_HASH_PAGE) && i < items; i++) {
+        uint16_t offset = cursor_u16(&c);
+        struct cursor item = cursor_slice(c, offset, BDB_ITEM_SIZE);
+        bool is_chain = cursor_u8(&item) == BDB_ITEM_ON_OTHER_PAGES;
+        cursor_take(&item, 3);
+        uint32_t first = cursor_u32(&item);
+        if (is_chain && try_chain(query, cursor_over("", 0), first, cursor_u32(&item)))
+            return true;
+    }
+    return false;
 }
 
 static bool bdb_find(struct rpm_query *query, struct cursor start)
 {
     cursor_seek(&start, 20);
-    bool found = false;
-    struct blob page = {0};
-    bool readable = set_page_size(query, cursor_u32(&start));
-    for (uint64_t index = 1; readable && !found && load_page(query, index, &page); index++) {
-        struct cursor c = page.data;
-        cursor_seek(&c, 20);
-        unsigned items = cursor_u16(&c);
-        cursor_seek(&c, 25);
-        uint8_t type = cursor_u8(&c);
-        for (unsigned i = 0; (type == BDB_HASH_PAGE || type == BDB_OLD_HASH_PAGE) && i < items;
-             i++) {
-            struct cursor item = page.data;
-            cursor_seek(&item, cursor_u16(&c));
-            found = found || bdb_try_item(query, item);
-        }
-        blob_deinit(&page);
+    query->page_size = cursor_u32(&start);
+    for (uint64_t number = 1;; number++) {
+        AUTO(blob) page;
+        if (!load_page(query, number, &page))
+            return false;
+        if (bdb_try_page(query, page.data))
+            return true;
     }
-    blob_deinit(&page);
-    return found;
 }
 
 /* Slots at the start of the file say where each header lies, in blocks. */

@@ -36,40 +36,22 @@ bool package_db_each_path(const struct package_db *db, const char *text,
     return true;
 }
 
-char *package_db_read_details(const struct package_db *db, const char *root, const char *name)
+bool package_db_describe(const struct package_db *db, const char *name, const char *dpkg_status,
+                         struct package *ret)
 {
-    if (db->manager == MANAGER_DPKG)
-        return file_read(root, DPKG_STATUS, NULL);
-    AUTO_FREE char *path =
-        db->manager == MANAGER_PACMAN ? string_printf("%s%s/desc", db->folder, name) : NULL;
-    return path ? file_read(root, path, NULL) : NULL;
-}
-
-/* `name` has the form "libk.list" or "libk:amd64.list". */
-static void describe_dpkg(const char *name, const char *status, struct package *ret)
-{
+    if (db->manager != MANAGER_DPKG)
+        return package_of_name(name, ret);
     *ret = (struct package){.manager = MANAGER_DPKG};
+    /* The name has the form "libk.list" or "libk:amd64.list". */
     size_t length = strchr(name, ':') ? strcspn(name, ":") : strlen(name) - strlen(".list");
     string_copy(ret->name, sizeof ret->name, name, length);
     AUTO_FREE char *start = string_printf("\nPackage: %s\n", ret->name);
-    if (status && start) {
-        const char *entry = string_starts(status, start + 1) ? status : strstr(status, start);
+    if (dpkg_status && start) {
+        const char *entry =
+            string_starts(dpkg_status, start + 1) ? dpkg_status : strstr(dpkg_status, start);
         string_copy_field(ret->version, sizeof ret->version, entry, "\nVersion: ");
     }
-}
-
-bool package_db_describe(const struct package_db *db, const char *name, const char *details,
-                         struct package *ret)
-{
-    if (db->manager == MANAGER_DPKG) {
-        describe_dpkg(name, details, ret);
-        return true;
-    }
-    if (db->manager != MANAGER_PACMAN)
-        return package_of_name(name, ret);
-    *ret = (struct package){.manager = MANAGER_PACMAN};
-    string_copy_field(ret->version, sizeof ret->version, details, "%VERSION%\n");
-    return string_copy_field(ret->name, sizeof ret->name, details, "%NAME%\n");
+    return true;
 }
 
 /* This splits a file's path into a folder above it, `root`, and the rest. */
@@ -185,8 +167,18 @@ static bool find_in_db(size_t index, struct rooted_path file, struct package *re
 {
     const struct package_db *db = &package_dbs[index];
     AUTO_FREE char *record = file.finder.find(file.finder.context, db, file.root, file.path);
-    AUTO_FREE char *details = record ? package_db_read_details(db, file.root, record) : NULL;
-    return record && package_db_describe(db, record, details, ret);
+    if (!record)
+        return false;
+    if (db->manager != MANAGER_PACMAN) {
+        AUTO_FREE char *status =
+            db->manager == MANAGER_DPKG ? file_read(file.root, DPKG_STATUS, NULL) : NULL;
+        return package_db_describe(db, record, status, ret);
+    }
+    AUTO_FREE char *path = string_printf("%s%s/desc", db->folder, record);
+    AUTO_FREE char *description = path ? file_read(file.root, path, NULL) : NULL;
+    *ret = (struct package){.manager = MANAGER_PACMAN};
+    string_copy_field(ret->version, sizeof ret->version, description, "%VERSION%\n");
+    return string_copy_field(ret->name, sizeof ret->name, description, "%NAME%\n");
 }
 
 static bool find_not_python(struct rooted_path file, struct package *ret)

@@ -49,14 +49,8 @@ typedef bool package_path_visitor(void *context, const char *path, size_t length
 bool package_db_each_path(const struct package_db *db, const char *text,
                           package_path_visitor *visit, void *context);
 
-/*
- * Returns the text outside the file list that package_db_describe needs, for the caller to free.
- * Returns NULL if it needs none or the text cannot be read.
- */
-char *package_db_read_details(const struct package_db *db, const char *root, const char *name);
-
-/* Identifies the package of the record `name`. `details` may be NULL. */
-bool package_db_describe(const struct package_db *db, const char *name, const char *details,
+/* Identifies a package by its record's name, except pacman's. `dpkg_status` may be NULL. */
+bool package_db_describe(const struct package_db *db, const char *name, const char *dpkg_status,
                          struct package *ret);
 
 /*

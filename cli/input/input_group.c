@@ -28,12 +28,7 @@ struct input_file *input_group_add_self(struct input_group *group)
 
 static const char *plain_name(const struct input_group *group)
 {
-    return group->tag ? group->tag : group->path;
-}
-
-static const char *platform_of(const struct input_group *group)
-{
-    return group->platform ? group->platform : "";
+    return *group->tag ? group->tag : group->path;
 }
 
 static struct name_use *use_of(struct name_use **uses, const char *name)
@@ -48,7 +43,7 @@ static char *unique_name(const struct input_group *group, struct name_use **plai
 {
     const struct name_use *use = use_of(plain, plain_name(group));
     const char *path = use->paths_differ ? group->path : "";
-    const char *platform = use->platforms_differ ? platform_of(group) : "";
+    const char *platform = use->platforms_differ ? group->platform : "";
     char *name =
         or_exit(*path || *platform ? string_printf("%s (%s%s%s)", use->name, path,
                                                    *path && *platform ? ", " : "", platform)
@@ -67,7 +62,7 @@ static void note_name(struct name_use **uses, const struct input_group *group)
     if (!use->first)
         use->first = group;
     use->paths_differ |= strcmp(use->first->path, group->path) != 0;
-    use->platforms_differ |= strcmp(platform_of(use->first), platform_of(group)) != 0;
+    use->platforms_differ |= strcmp(use->first->platform, group->platform) != 0;
 }
 
 static int by_path(const struct input_file *a, const struct input_file *b)
@@ -114,8 +109,6 @@ struct input_file *input_groups_dissolve(struct input_group *groups)
         DL_CONCAT(files, group->files);
         free(name);
         free(group->path);
-        free(group->tag);
-        free(group->platform);
         free(group);
     }
     HASH_DESTROY(plain, free);

@@ -8,8 +8,8 @@
 
 struct input_group {
     enum input_kind kind;
-    char *path;           /* what the user gave, or the tarball or folder of an image */
-    char *tag, *platform; /* of an image; either may be NULL */
+    char *path;                   /* what the user gave, or the tarball or folder of an image */
+    char tag[513], platform[128]; /* of an image; either may be "" */
     struct words environment;
     bool in_apptainer;
     struct input_file *files;

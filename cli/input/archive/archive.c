@@ -25,8 +25,8 @@ struct archive_state {
     struct archive_task *task;
     const char *path;
     struct archive_contents contents;
-    struct package package;
-    bool has_package;
+    /* What its name and its metadata say. A package without a name is none. */
+    struct package named, described;
     size_t metadata_count; /* An archive with exactly one is a package. */
     bool is_deb;
     struct oci_blob *records; /* those outside any image */
@@ -140,15 +140,14 @@ static void read_metadata(struct archive_reader *reader, struct archive_state *s
                           const char *name)
 {
     AUTO_FREE char *text = archive_reader_text(reader, TEXT_LIMIT);
-    struct package package = {0};
-    if (text && package_of_metadata(name, text, &package)) {
-        /* Keep the platform tag from the wheel's file name, because its metadata has none. */
-        if (!*package.build && state->has_package)
-            memcpy(package.build, state->package.build, sizeof package.build);
-        state->package = package;
-        state->has_package = true;
-        state->metadata_count++;
-    }
+    struct package package;
+    if (!text || !package_of_metadata(name, text, &package))
+        return;
+    /* Keep the platform tag from the wheel's file name, because its metadata has none. */
+    if (!*package.build)
+        memcpy(package.build, state->named.build, sizeof package.build);
+    state->described = package;
+    state->metadata_count++;
 }
 
 static bool is_metadata(const char *name)
@@ -168,7 +167,8 @@ static bool is_package_part(const struct archive_state *state, const char *name)
 static bool read_nested(struct archive_reader *reader, struct archive_state *state,
                         const char *name)
 {
-    bool is_data = state->has_package || string_matches_any(PACKAGED, name);
+    bool is_data =
+        *state->named.name || state->metadata_count || string_matches_any(PACKAGED, name);
     if (!is_data && string_matches_any("*/oci-layout", name))
         input_file_fail(state->task->archive, INPUT_UNREADABLE,
                         "it holds an image in a folder; unpack it and check that folder");
@@ -222,21 +222,20 @@ static void find_owners(const struct archive_state *state)
 /* Destroys `reader`. */
 static void read_archive(struct archive_reader *reader, struct archive_state *state)
 {
-    const char *inner = strrchr(state->path, '!'), *name = inner ? inner + 1 : state->path;
-    state->has_package = package_of_name(name, &state->package);
+    const char *inner = strrchr(state->path, '!');
+    package_of_name(inner ? inner + 1 : state->path, &state->named);
     state->records = oci_layers_add_blob(&state->layers, "");
     read_members(reader, state);
     archive_reader_destroy(reader);
-    if (state->metadata_count != 1) {
+    const struct package *package = state->metadata_count == 1 ? &state->described : &state->named;
+    if (state->metadata_count != 1)
         find_owners(state);
-        state->has_package = package_of_name(name, &state->package);
-    }
-    for (struct input_file *file = state->contents.files; file; file = file->next) {
-        if (state->has_package && !file->package)
-            input_file_set_package(file, &state->package);
+    for (struct input_file *file = state->contents.files; file && *package->name;
+         file = file->next) {
+        if (!file->package)
+            input_file_set_package(file, package);
         /* Reading a package's member has verified the package's own checksum. */
-        file->is_as_published |=
-            state->has_package && file->error == INPUT_DAMAGED && !state->task->archive->error;
+        file->is_as_published |= file->error == INPUT_DAMAGED && !state->task->archive->error;
     }
     struct input_group *images = oci_read_images(&state->layers, state->path);
     DL_CONCAT(state->contents.images, images);

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <isa-l/igzip_lib.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TEMPORARY_FILE_LIMIT (8ULL << 30)
@@ -465,7 +464,7 @@ void temporary_file_add(struct source *file, struct cursor bytes, struct input_f
         *file = source_of_fd(
             open(folder && *folder ? folder : "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), 0);
     if (file->fd < 0)
-        file->fd = (int)syscall(SYS_memfd_create, "kimg", 0);
+        file->fd = memory_file(cursor_over("", 0));
     file->size += bytes.size;
     int error = file->fd < 0 ? errno
                 : file->size > TEMPORARY_FILE_LIMIT

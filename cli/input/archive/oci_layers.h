@@ -10,7 +10,6 @@
 #include "cli/input/input_group.h"
 
 #define OCI_DOCUMENT_LIMIT (32 << 20)
-#define OCI_TAG_LIMIT 512
 #define APPTAINER_FOLDER ".singularity.d"
 
 /* An entry is one path in one layer. */

@@ -3,8 +3,6 @@
 #include "base/files.h"
 #include "cli/common/json_members.h"
 
-#include <jansson.h>
-
 enum {
     INDEX_DEPTH_LIMIT = 4,
     MANIFEST_LIMIT = 4096,
@@ -93,14 +91,13 @@ static void push_layer(struct manifest_reader *reader, struct oci_blob *layer, c
     }
 }
 
-static char *platform_name(const json_t *platform)
+static void note_platform(struct input_group *image, const json_t *platform)
 {
     const char *system = string_in(platform, "os"), *variant = string_in(platform, "variant");
     const char *processor = string_in(platform, "architecture");
-    if (!system || !processor)
-        return NULL;
-    return or_exit(string_printf("%.40s/%.40s%s%.40s", system, processor, variant ? "/" : "",
-                                 variant ? variant : ""));
+    if (system && processor && !*image->platform)
+        snprintf(image->platform, sizeof image->platform, "%.40s/%.40s%s%.40s", system, processor,
+                 variant ? "/" : "", variant ?: "");
 }
 
 static size_t stack_size(const struct manifest_reader *reader)
@@ -138,14 +135,14 @@ static struct input_group *finish_image(struct manifest_reader *reader, struct i
     if (!reader->height && !reader->flaw)
         return NULL;
     struct input_group *image = input_group_create(INPUT_IS_IMAGE, reader->path);
-    image->tag = labels.tag && *labels.tag ? or_exit(strndup(labels.tag, OCI_TAG_LIMIT)) : NULL;
-    image->platform = platform_name(labels.platform);
+    string_copy(image->tag, sizeof image->tag, labels.tag ?: "", SIZE_MAX);
+    note_platform(image, labels.platform);
     oci_layers_flatten(reader->layers, reader->stack, reader->height, image, !reader->flaw);
     read_config(reader, config, config_name, image);
     /* Damage to the whole archive is the better reason. */
     if (reader->flaw && !reader->layers->archive->error)
-        input_file_fail(input_group_add_self(image), INPUT_DAMAGED, "the image %s%s%s",
-                        image->tag ? image->tag : "", image->tag ? " " : "", reader->flaw);
+        input_file_fail(input_group_add_self(image), INPUT_DAMAGED, "the image %s%s%s", image->tag,
+                        *image->tag ? " " : "", reader->flaw);
     DL_APPEND(reader->images, image);
     return image;
 }
@@ -211,9 +208,9 @@ static bool read_oci_manifest(struct manifest_reader *reader, const json_t *mani
     bool is_saved = !labels.is_optional || reader->height || config || !digest;
     struct docker_image *known;
     HASH_FIND(hh, reader->docker_images, reader->stack, stack_size(reader), known);
-    if (known && !known->image->platform)
-        known->image->platform = platform_name(labels.platform);
-    if (is_saved && !known)
+    if (known)
+        note_platform(known->image, labels.platform);
+    else if (is_saved)
         finish_image(reader, labels, config, digest);
     clear_image(reader);
     return is_saved;

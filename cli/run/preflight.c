@@ -21,16 +21,15 @@ struct preflight_failure {
 };
 
 /* Warns of what a preflight of `command` could not judge. */
-static void message_preflight_doubts(struct text *out, const struct check *check,
-                                     const char *command)
+static void warn_of_doubts(const struct check *check, const char *command)
 {
     if (check->answer != CHECK_FAILS && !check->found_code)
-        add_message(out, "warning: the preflight found no device code to check in %s", command);
+        command_complain("warning: the preflight found no device code to check in %s", command);
     for (size_t i = 0; i < check->row_count; i += check->device_count) {
         const struct check_row *row = &check->rows[i];
         if (check_row_level(row) == LEVEL_UNKNOWN)
-            add_message(out, "warning: the preflight could not judge %s (%s)", row->file->path,
-                        verdict_name(row->verdict.kind));
+            command_complain("warning: the preflight could not judge %s (%s)", row->file->path,
+                             verdict_name(row->verdict.kind));
     }
 }
 
@@ -73,9 +72,7 @@ static void check_command_files(struct preflight_failure *failure,
         if (check_row_level(&run.check.rows[i]) == LEVEL_FAILURE)
             add_line(failure, &run.check.rows[i].diagnosis);
     }
-    struct text doubts = {0};
-    message_preflight_doubts(&doubts, &run.check, preflight->command[0]);
-    command_print_error(&doubts);
+    warn_of_doubts(&run.check, preflight->command[0]);
 }
 
 /* This runs in the child, which exits straight afterwards and so frees nothing. */

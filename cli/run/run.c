@@ -3,7 +3,7 @@
 #include "cli/common/shim_file.h"
 #include "cli/input/program.h"
 #include "cli/run/preflight.h"
-#include "probe/machine/library.h"
+#include "probe/binary/elf.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,12 +12,10 @@
 enum {
     STATUS_CANNOT_EXECUTE = 126,
     STATUS_NOT_FOUND = 127,
-    NEWEST_ASAN = 12,
 };
 
 /* Warns if the shim cannot take effect in `program`. `shim` is its path, or NULL if not found. */
-static void message_preload(struct text *out, const struct program *program, const char *shim,
-                            bool can_preload)
+static void warn_of_preload(const struct program *program, const char *shim, bool can_preload)
 {
     static const char *const reasons[PROGRAM_FOREIGN + 1] = {
         [PROGRAM_STATIC] = "is statically linked",
@@ -26,21 +24,20 @@ static void message_preload(struct text *out, const struct program *program, con
         [PROGRAM_FOREIGN] = "is built for another kind of processor",
     };
     if (reasons[program->kind])
-        add_message(out, "warning: %s %s, so the shim cannot take effect in it", program->path,
-                    reasons[program->kind]);
+        command_complain("warning: %s %s, so the shim cannot take effect in it", program->path,
+                         reasons[program->kind]);
     if (!shim)
-        add_message(out, "warning: " SHIM_FILE_NAME " is neither beside kimg nor in ../lib; going "
+        command_complain("warning: " SHIM_FILE_NAME " is neither beside kimg nor in ../lib; going "
                          "on without the shim");
     else if (!can_preload)
-        add_message(out,
-                    "warning: LD_PRELOAD cannot express the path %s; going on without the "
-                    "shim (install it under a path with no blank, colon or $)",
-                    shim);
+        command_complain("warning: LD_PRELOAD cannot express the path %s; going on without the "
+                         "shim (install it under a path with no blank, colon or $)",
+                         shim);
 }
 
 static void set(const char *name, const char *value)
 {
-    if (setenv(name, value ? value : "", 1) != 0)
+    if (setenv(name, value, 1) != 0)
         exit_out_of_memory();
 }
 
@@ -127,19 +124,19 @@ static void add_to_preload(const char *shim)
     free(entries);
 }
 
+static bool is_asan(UNUSED const void *context, const char *name)
+{
+    return string_starts(name, "libasan.so.");
+}
+
 /* A program that links AddressSanitizer would refuse to start behind any preloaded library. */
 static void allow_preload_before_asan(const char *path)
 {
-    for (int version = 0; version <= NEWEST_ASAN; version++) {
-        char name[32];
-        snprintf(name, sizeof name, "libasan.so.%d", version);
-        if (!library_is_needed_by(name, path))
-            continue;
-        const char *before = getenv("ASAN_OPTIONS");
-        AUTO_FREE char *options =
-            or_exit(string_printf("verify_asan_link_order=0:%s", before ? before : ""));
+    AUTO_FREE char *asan = elf_dynamic_find(path, DT_NEEDED, is_asan, NULL);
+    AUTO_FREE char *options =
+        or_exit(string_printf("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
+    if (asan)
         set("ASAN_OPTIONS", options);
-    }
 }
 
 static void preload(const char *command)
@@ -148,9 +145,7 @@ static void preload(const char *command)
     program_init(command, &program);
     AUTO_FREE char *shim = shim_file_find();
     bool can_preload = shim && shim_file_can_be_preloaded(shim);
-    struct text warnings = {0};
-    message_preload(&warnings, &program, shim, can_preload);
-    command_print_error(&warnings);
+    warn_of_preload(&program, shim, can_preload);
     /* A static launcher gets the shim too, since it may start programs that the shim can enter. */
     if (can_preload && program.kind != PROGRAM_MUSL) {
         add_to_preload(shim);

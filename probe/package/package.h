@@ -2,9 +2,8 @@
  * This folder finds the package that owns a file. Each package manager keeps a database below some
  * root folder, with a record for each package that lists its files. So the owner is found by trying
  * each folder above the file as a root. The databases are read directly, because the shim must not
- * start a process to ask a manager.
- * RPM's is a single binary file, which rpm.h reads. site.h adds which installed packages require
- * which.
+ * start a process to ask a manager. RPM's is a single binary file, which rpm.h reads. site.h adds
+ * which installed packages require which.
  */
 #pragma once
 

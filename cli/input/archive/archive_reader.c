@@ -63,7 +63,8 @@ struct archive_reader {
     /* The remaining fields describe the current member. */
     char *name, *target;
     uint64_t size, taken;
-    bool counted, deflated, skips_freely;
+    bool counted, deflated; /* A deflated member is read by `inflater`. */
+    bool skips_freely;      /* It is sparse or in a ZIP file, so it counts only if it is read. */
     uint8_t head[FILETYPE_HEAD_SIZE];
     size_t head_size, head_given;
     struct source extracted;
@@ -116,7 +117,7 @@ void archive_task_advance(struct archive_task *task, uint64_t bytes)
         task->visitor->advance(task->visitor->context, bytes, task->total);
 }
 
-/* Like all that read here, it returns the number of bytes: 0 at the end, and after any error. */
+/* The functions that read return the number of bytes, which is 0 at the end or at an error. */
 static size_t read_member(struct archive_reader *reader, uint8_t *buffer, size_t size);
 
 /* Reads a block of the archive itself. */

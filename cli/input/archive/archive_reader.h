@@ -25,10 +25,11 @@
 struct archive_task {
     struct input_file *archive;
     const struct file_visitor *visitor;
-    uint64_t untold, total; /* the bytes left for the visitor's `advance`, and its `total` */
-    FILE *stream;           /* If it is set, the outermost archive is a tar that goes on in it. */
-    bool is_layout;         /* The outermost archives are the layers in a folder. */
-    uint64_t size;          /* of the file or the folder */
+    uint64_t untold,
+        total;      /* for the visitor's `advance`: this file's bytes left, and all files' */
+    FILE *stream;   /* If it is set, the outermost archive is a tar that goes on in it. */
+    bool is_layout; /* The outermost archives are the layers in a folder. */
+    uint64_t size;  /* of the file or the folder */
     /* These start at zero. */
     uint64_t unpacked, entries, name_bytes;
 };

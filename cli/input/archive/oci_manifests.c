@@ -28,7 +28,7 @@ struct manifest_reader {
     size_t manifests;
     struct docker_image *docker_images;
     /* These describe the current image. */
-    struct oci_blob **stack; /* lowest first */
+    struct oci_blob *stack[MANIFEST_LIMIT]; /* lowest first */
     size_t height;
     char *flaw;
 };
@@ -275,7 +275,6 @@ static void read_docker(struct manifest_reader *reader, const json_t *manifest)
 struct input_group *oci_read_images(struct oci_layers *layers, const char *path)
 {
     struct manifest_reader reader = {.layers = layers, .path = path};
-    reader.stack = or_exit(calloc(MANIFEST_LIMIT, sizeof(struct oci_blob *)));
     json_auto_t *manifest = load_document(&reader, oci_layers_find(layers, "manifest.json"));
     read_docker(&reader, manifest);
     /* containerd's manifest.json has one platform of each image, and its index.json has all. */
@@ -292,6 +291,5 @@ struct input_group *oci_read_images(struct oci_layers *layers, const char *path)
         input_file_fail(layers->archive, INPUT_DAMAGED, "it has %sno readable manifest",
                         layers->has_layers ? "layers, and " : "");
     HASH_DESTROY(reader.docker_images, free);
-    free(reader.stack);
     return reader.images;
 }

@@ -62,6 +62,7 @@ static void make_tree(const char *input)
         or_exit(mkdtemp(or_exit(string_printf("%s/kimg-fuzz-XXXXXX", getenv("TMPDIR") ?: "/tmp"))));
     assert(atexit(remove_tree) == 0);
     library = make_folders_for("root/", LIBRARY);
+    fclose(or_exit(fopen(library, "we")));
     for (size_t i = 0; i < RECORD_COUNT; i++) {
         char *path = make_folders_for("root/", record_paths[i]);
         assert(symlink(input, path) == 0);

@@ -232,11 +232,12 @@ void package_records_add(struct package_records *records, const char *path, cons
         const char *end = text ? root_end(db, path) : NULL;
         if (!end)
             continue;
-        AUTO_FREE char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
+        char *record = or_exit(strndup(path, strlen(path) - strlen(db->file_list)));
         AUTO_FREE char *key_prefix =
             or_exit(string_printf("%d%.*s", db->manager, (int)(end - path), path));
         note_record(&(struct record_reading){records, db, key_prefix, .name = path_name(record)},
                     text);
+        free(record);
     }
 }
 

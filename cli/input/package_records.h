@@ -35,7 +35,8 @@ void package_records_add(struct package_records *records, const char *path, cons
 
 /*
  * Gives each file without a package the one that lists it, and `is_as_published` if a record has
- * its hash. On disk it finds the records itself, and agrees with package_of_file.
+ * its hash. On disk it finds the records itself, and agrees with package_of_file for any file that
+ * exists.
  */
 void package_records_set_owners(struct package_records *records);
 

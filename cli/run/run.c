@@ -37,7 +37,7 @@ static void warn_of_preload(const struct program *program, const char *shim, boo
 
 static void set(const char *name, const char *value)
 {
-    if (setenv(name, value, 1) != 0)
+    if (setenv(name, value ? value : "", 1) != 0)
         exit_out_of_memory();
 }
 

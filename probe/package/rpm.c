@@ -147,14 +147,15 @@ static bool load_page(struct rpm_query *query, uint64_t number, struct blob *ret
  */
 static bool try_chain(struct rpm_query *query, struct cursor start, uint32_t next, uint64_t size)
 {
-    AUTO_FREE uint8_t *bytes = !start.failed && may_read_header(query, size) ? malloc(size) : NULL;
+    uint8_t *bytes = size && !start.failed && may_read_header(query, size) ? malloc(size) : NULL;
     if (!bytes)
         return false;
     memcpy(bytes, start.bytes, start.size);
-    for (size_t done = start.size; done < size;) {
+    size_t done = start.size;
+    while (done < size) {
         AUTO(blob) page;
         if (!load_page(query, next, &page))
-            return false;
+            break;
         struct cursor c = page.data;
         cursor_seek(&c, query->is_sqlite ? 0 : BDB_NEXT);
         next = query->is_sqlite ? big_endian(&c, 4) : cursor_u32(&c);
@@ -163,7 +164,9 @@ static bool try_chain(struct rpm_query *query, struct cursor start, uint32_t nex
         memcpy(bytes + done, c.bytes + c.pos, part);
         done += part;
     }
-    return try_header(query, cursor_over(bytes, size));
+    bool found = done == size && try_header(query, cursor_over(bytes, size));
+    free(bytes);
+    return found;
 }
 
 static uint64_t sqlite_number(struct cursor *c)

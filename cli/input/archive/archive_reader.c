@@ -297,8 +297,9 @@ struct archive_reader *archive_reader_create(struct archive_task *task,
     reader->file = file ? *file : source_of_memory(NULL, 0);
     reader->stream = parent ? NULL : task->stream;
     reader->extracted.fd = -1;
-    struct cursor head = file ? source_peek_most(file, 0, sizeof reader->head, reader->head)
-                              : archive_reader_head(parent);
+    struct cursor head =
+        reader->parent ? archive_reader_head(parent)
+                       : source_peek_most(&reader->file, 0, sizeof reader->head, reader->head);
     enum filetype type = filetype_of_head(head);
     reader->zip = type == FILE_ZIP;
     reader->gzip = cursor_accept(&head, "\x1f\x8b");

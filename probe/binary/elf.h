@@ -61,8 +61,8 @@ uint64_t elf_tables_end(const struct elf *elf);
 bool elf_segments_are_whole(const struct elf *elf);
 
 /*
- * elf_dynamic.c defines these. They return a string of the dynamic section for the caller to free,
- * or NULL if nothing matches or the file cannot be read.
+ * elf_tables.c defines the rest. These return a string of the dynamic section for the caller to
+ * free, or NULL if nothing matches or the file cannot be read.
  */
 typedef bool dynamic_test(const void *context, const char *string);
 
@@ -74,7 +74,7 @@ char *elf_dynamic_find_in(const struct source *file, uint64_t tag, dynamic_test 
 /* Returns the first string with `tag` that equals `wanted`. A NULL `wanted` matches any. */
 char *elf_dynamic_string(const char *path, uint64_t tag, const char *wanted);
 
-/* elf_symbols.c defines the rest, and cuts longer names to this many bytes. */
+/* Longer names of symbols are cut to this many bytes. */
 #define SYMBOL_NAME_LIMIT 4096
 
 /* Returns the name of the function at this address of the file, for the caller to free; or NULL. */

@@ -1,6 +1,6 @@
 /*
  * What the shim does with a Python interpreter, if the process has one. It links none, and finds
- * the functions by name (api.h). A thread that is inside CUDA never waits for the GIL, whose holder
+ * the functions by name. A thread that is inside CUDA never waits for the GIL, whose holder
  * may be waiting for that thread. Unless it has the GIL already, it hands the work to a new thread,
  * and gives up after a deadline. In a process without Python, nothing here has any effect.
  */

@@ -65,16 +65,17 @@ static bool is_part_of_launch(const char *function, const char *kernel)
 }
 
 /* Takes the innermost named function that is the user's own, or else the innermost of all. */
-static void read_native(const struct call_stack *stack, const char *kernel, struct call_site *site)
+static void read_native(void *const *stack, size_t depth, const char *kernel,
+                        struct call_site *site)
 {
     size_t first = 0;
-    for (size_t i = 0; i < stack->count; i++) {
-        add_to_hash(site, (uintptr_t)stack->frames[i]);
-        if (is_part_of_launch(frame_function(stack->frames[i]), kernel))
+    for (size_t i = 0; i < depth; i++) {
+        add_to_hash(site, (uintptr_t)stack[i]);
+        if (is_part_of_launch(frame_function(stack[i]), kernel))
             first = i + 1;
     }
-    for (size_t i = first; i < stack->count; i++) {
-        const char *function = frame_function(stack->frames[i]), *file = path_at(stack->frames[i]);
+    for (size_t i = first; i < depth; i++) {
+        const char *function = frame_function(stack[i]), *file = path_at(stack[i]);
         if (!*function || !file || file_is_ffi(file) || string_starts(function, "_start") ||
             string_starts(function, "__libc_start") || (site->function && is_installed(file)))
             continue;
@@ -86,11 +87,11 @@ static void read_native(const struct call_stack *stack, const char *kernel, stru
 }
 
 /* The interpreter's own frames lie between an FFI and the script that called it. */
-static const char *native_loader(const struct call_stack *stack, bool has_script)
+static const char *native_loader(void *const *stack, size_t depth, bool has_script)
 {
     const char *interpreter = has_script ? path_at(symbol_anywhere("Py_IsInitialized")) : NULL;
-    for (size_t i = 0; i < stack->count; i++) {
-        const char *file = path_at(stack->frames[i]);
+    for (size_t i = 0; i < depth; i++) {
+        const char *file = path_at(stack[i]);
         if (file && file == interpreter)
             return NULL;
         if (file && !file_is_ffi(file))
@@ -104,16 +105,13 @@ void call_site_init(const char *kernel, struct call_site *ret)
     AUTO(python_frames) frames;
     *ret = (struct call_site){.in_python = python_frames_init(&frames)};
     ret->has_own_frames = frames.own_count;
-    struct call_stack *stack = calloc(1, sizeof *stack);
-    if (stack) {
-        call_stack_read(stack);
-        ret->loader = native_loader(stack, frames.count);
-    }
+    AUTO_FREE void **stack = NULL;
+    size_t depth = call_stack_read(&stack);
+    ret->loader = native_loader(stack, depth, frames.count);
     if (frames.count)
         read_python(&frames, ret);
-    else if (stack)
-        read_native(stack, kernel, ret);
-    free(stack);
+    else
+        read_native(stack, depth, kernel, ret);
 }
 
 void call_site_deinit(struct call_site *site)

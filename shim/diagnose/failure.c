@@ -40,12 +40,11 @@ static bool is_bad_code_handle(const struct failure *failure)
 static enum entry runtime_call_behind(const struct call *call)
 {
     struct object runtime;
-    struct call_stack *stack = calloc(1, sizeof *stack);
-    if (stack && object_at(call->caller, &runtime))
-        call_stack_read(stack);
+    AUTO_FREE void **frames = NULL;
+    size_t count = object_at(call->caller, &runtime) ? call_stack_read(&frames) : 0;
     enum entry found = ENTRY_COUNT;
-    for (size_t i = 0; stack && i < stack->count && object_holds(&runtime, stack->frames[i]); i++) {
-        const char *function = frame_function(stack->frames[i]);
+    for (size_t i = 0; i < count && object_holds(&runtime, frames[i]); i++) {
+        const char *function = frame_function(frames[i]);
         enum entry entry = entry_of_symbol(function);
         /* nvcc's stub does nothing but launch, and stays on the stack if the runtime jumps away. */
         if (strstr(function, "__device_stub_"))
@@ -53,7 +52,6 @@ static enum entry runtime_call_behind(const struct call *call)
         if (entry != ENTRY_COUNT && entry_is_runtime(entry))
             found = entry;
     }
-    free(stack);
     return found;
 }
 

@@ -41,25 +41,20 @@ static void keep_gpu(void *context, const char *model)
     string_copy(gpu->name, sizeof gpu->name, model, sizeof gpu->name);
 }
 
-static bool keep_file(void *context, const struct object *object)
+static void *keep_file(void *context, const struct object *object)
 {
     struct installation_evidence *e = context;
     const char *path = object_path(object);
-    if (path)
+    if (path && e->file_count < FILES_LIMIT)
         e->files[e->file_count++] = path;
-    return e->file_count < FILES_LIMIT;
+    return NULL;
 }
 
-/* Returns the file to blame for too new a runtime: the library that brought it, or else itself. */
-static const char *runtime_user(const struct installation_evidence *e, const struct object *runtime)
+/* Too new a runtime is blamed on the library that brought it, if there is one. */
+static void *path_if_it_brought(void *runtime, const struct object *object)
 {
-    const char *soname = object_soname(runtime);
-    for (size_t i = 0; soname && i < e->file_count; i++) {
-        const char *file = e->files[i];
-        if (library_brings_own_runtime(file) && library_is_needed_by(soname, file))
-            return file;
-    }
-    return object_path(runtime);
+    const char *path = object_needs(object, runtime) ? object_path(object) : NULL;
+    return path && library_brings_own_runtime(path) ? (char *)path : NULL;
 }
 
 /*
@@ -81,7 +76,7 @@ static bool find_masked_fault(struct installation_evidence *e, const struct devi
     return false;
 }
 
-static void add_details_and_deliver(struct installation_evidence *e, const struct object *callee)
+static void add_details_and_deliver(struct installation_evidence *e, struct object *callee)
 {
     struct diagnosis *d = &e->diagnoses[0];
     /* libcuda does not work, so the GPUs are known only by the kernel module's names for them. */
@@ -89,7 +84,7 @@ static void add_details_and_deliver(struct installation_evidence *e, const struc
     const struct device *gpu = blame_newest_device(e->gpus, e->gpu_count);
     objects_each(keep_file, e);
     if (d->cause == CAUSE_DRIVER_TOO_OLD) {
-        d->file = runtime_user(e, callee);
+        d->file = objects_each(path_if_it_brought, callee) ?: object_path(callee);
         d->device = gpu;
     }
     struct diagnosis next;
@@ -100,7 +95,7 @@ static void add_details_and_deliver(struct installation_evidence *e, const struc
     deliver(e->diagnoses, count, STAGE_QUERY, HOST_UNKNOWN);
 }
 
-static void diagnose(struct installation_evidence *e, const struct object *callee, const char *path)
+static void diagnose(struct installation_evidence *e, struct object *callee, const char *path)
 {
     struct diagnosis *d = &e->diagnoses[0];
     /* The loader's own name for libcuda is used, since a symbolic link may be what is wrong. */

@@ -31,7 +31,7 @@ struct loaded_versions {
     const char *python_library; /* any file of a Python package, which leads to NVIDIA's wheels */
 };
 
-static bool count_version(void *context, const struct object *object)
+static void *count_version(void *context, const struct object *object)
 {
     struct loaded_versions *loaded = context;
     const char *name = object_soname(object) ? object_soname(object) : path_name(object->name);
@@ -43,7 +43,7 @@ static bool count_version(void *context, const struct object *object)
         string_starts(name, loaded->name) || object_answers_to(object, loaded->name);
     if (!loaded->python_library && strstr(object->name, "-packages/"))
         loaded->python_library = object_path(object);
-    return true;
+    return NULL;
 }
 
 static struct loaded_versions loaded_versions_of(const char *name)

@@ -10,7 +10,7 @@
 #include "shim/intercept/routes.h"
 #include "shim/intercept/slots.h"
 #include "shim/intercept/wrapper_bodies.h"
-#include "shim/loader/binding.h"
+#include "shim/loader/dynamic_symbols.h"
 #include "shim/process/process.h"
 #include "shim/track/legacy_static_runtime.h"
 

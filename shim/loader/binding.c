@@ -1,9 +1,8 @@
 #include "shim/loader/binding.h"
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "shim/loader/real_dl.h"
-
-#include <stdlib.h>
 
 struct binding_query {
     const void *caller, *hint;
@@ -17,16 +16,6 @@ struct binding_query {
     size_t count;
 };
 
-/* The linker defines these at the two ends of the section. */
-extern const char __start_kimg_exports[] __attribute__((visibility("hidden")));
-extern const char __stop_kimg_exports[] __attribute__((visibility("hidden")));
-
-bool address_is_export(const void *address)
-{
-    return (uintptr_t)address >= (uintptr_t)__start_kimg_exports &&
-           (uintptr_t)address < (uintptr_t)__stop_kimg_exports;
-}
-
 /* An object that has been given a wrapper of its own no longer calls the exported one. */
 static bool calls_export(const struct binding_query *q, const struct object *object)
 {
@@ -35,7 +24,7 @@ static bool calls_export(const struct binding_query *q, const struct object *obj
            (address_is_export(import.target) || !address_is_in_shim(import.target));
 }
 
-static bool count_definitions(void *context, const struct object *object)
+static void *count_definitions(void *context, const struct object *object)
 {
     struct binding_query *q = context;
     void *definition = object_symbol(object, q->name, q->version);
@@ -47,132 +36,118 @@ static bool count_definitions(void *context, const struct object *object)
         q->result.start = object->base + segment->p_vaddr;
         q->result.size = segment->p_memsz;
     }
-    return true;
+    return NULL;
 }
 
-static size_t index_at(const struct binding_query *q, const void *address)
+static const struct object *holder_of(const struct binding_query *q, const void *address)
 {
-    size_t index = 0;
-    while (index < q->count && !object_holds(&q->objects[index], address))
-        index++;
-    return index;
+    EACH_ITEM(const struct object, object, q->objects, q->count) {
+        if (object_holds(object, address))
+            return object;
+    }
+    return NULL;
 }
 
 /* Returns the object whose dlopen brought this one in. A library loads after its first user. */
-static size_t root_of(const struct binding_query *q, size_t index)
+static const struct object *root_of(const struct binding_query *q, const struct object *object)
 {
-    for (size_t earlier = index; earlier-- > 0;) {
-        if (object_needs(&q->objects[earlier], &q->objects[index]))
-            index = earlier;
+    for (size_t earlier = (size_t)(object - q->objects); earlier-- > 0;) {
+        if (object_needs(&q->objects[earlier], object))
+            object = &q->objects[earlier];
     }
-    return index;
+    return object;
 }
 
-static void enqueue_needed(const struct binding_query *q, const char *needed, size_t *queue,
-                           size_t *length)
+static void enqueue_needed(const struct binding_query *q, const char *needed,
+                           const struct object **queue, size_t *length)
 {
     size_t index = 0;
     while (index < q->count && !object_answers_to(&q->objects[index], needed))
         index++;
     for (size_t i = 0; i < *length; i++) {
-        if (queue[i] == index)
+        if (queue[i] == &q->objects[index])
             return;
     }
     if (index < q->count)
-        queue[(*length)++] = index;
+        queue[(*length)++] = &q->objects[index];
 }
 
 /* Searches the libraries that came with the importer's dlopen, breadth first as the loader does. */
-static void *find_local(const struct binding_query *q, size_t importer)
+static void *find_local(const struct binding_query *q, const struct object *importer)
 {
-    size_t *queue = malloc(q->count * sizeof *queue);
+    const struct object **queue = malloc(q->count * sizeof(void *));
     if (!queue)
         return NULL;
     queue[0] = root_of(q, importer);
     void *found = NULL;
     for (size_t next = 0, length = 1; !found && next < length; next++) {
-        const struct object *object = &q->objects[queue[next]];
-        found = object_symbol(object, q->name, q->version);
+        found = object_symbol(queue[next], q->name, q->version);
         const char *needed;
-        for (size_t i = 0; !found && (needed = object_needed(object, i)); i++)
+        for (size_t i = 0; !found && (needed = object_needed(queue[next], i)); i++)
             enqueue_needed(q, needed, queue, &length);
     }
     free(queue);
     return found;
 }
 
-struct scope_choice {
-    const struct object *global, *local, *winner;
-};
-
-/* If the loader has bound another symbol that both libraries define, that shows its preference. */
-static bool read_preference(void *context, const struct import *import)
+/*
+ * The global scope comes first, but only as it stood when the importer was bound. If the loader has
+ * bound another symbol that both libraries define, that shows its choice; else the load order does.
+ */
+static bool prefers_global(const struct object *importer, const struct object *global,
+                           const struct object *local)
 {
-    struct scope_choice *c = context;
-    void *global = object_symbol(c->global, import->name, import->version);
-    void *local = object_symbol(c->local, import->name, import->version);
-    if (global && local && (import->target == global || import->target == local))
-        c->winner = import->target == global ? c->global : c->local;
-    return !c->winner;
+    for (struct import import = {0}; object_next_import(importer, &import);) {
+        void *in_global = object_symbol(global, import.name, import.version);
+        void *in_local = object_symbol(local, import.name, import.version);
+        if (in_global && in_local && (import.target == in_global || import.target == in_local))
+            return import.target == in_global;
+    }
+    return global < local || global < importer;
 }
 
-static void *bind_importer(const struct binding_query *q, size_t importer)
+static void *bind_importer(const struct binding_query *q, const struct object *importer)
 {
-    void *local = find_local(q, importer);
-    size_t global_index = index_at(q, q->global);
-    size_t local_index = index_at(q, local);
-    if (local_index == q->count || global_index == q->count || global_index == local_index)
-        return global_index < q->count ? q->global : local;
-    /* The global scope comes first, but only as it stood when the importer was bound. */
-    struct scope_choice choice = {&q->objects[global_index], &q->objects[local_index], NULL};
-    object_each_import(&q->objects[importer], read_preference, &choice);
-    if (choice.winner)
-        return choice.winner == choice.global ? q->global : local;
-    return global_index < local_index || global_index < importer ? q->global : local;
+    void *in_local = find_local(q, importer);
+    const struct object *global = holder_of(q, q->global), *local = holder_of(q, in_local);
+    if (!global || !local || global == local)
+        return global ? q->global : in_local;
+    return prefers_global(importer, global, local) ? q->global : in_local;
 }
 
-static void bind_tail_call(struct binding_query *q)
+static void *bind_tail_call(struct binding_query *q)
 {
-    size_t preferred = index_at(q, q->hint);
+    const struct object *preferred = holder_of(q, q->hint);
     void *chosen = NULL;
-    for (size_t i = 0; i < q->count; i++) {
-        void *found = calls_export(q, &q->objects[i]) ? bind_importer(q, i) : NULL;
+    EACH_ITEM(const struct object, object, q->objects, q->count) {
+        void *found = calls_export(q, object) ? bind_importer(q, object) : NULL;
         q->result.ambiguous |= found && chosen && found != chosen;
-        if (found && (!chosen || index_at(q, found) == preferred))
+        if (found && (!chosen || holder_of(q, found) == preferred))
             chosen = found;
     }
-    if (chosen || q->global)
-        q->result.definition = chosen ? chosen : q->global;
+    return chosen ?: q->global;
 }
 
-static bool collect(void *context, const struct object *object)
+/* This ends the walk if memory runs out. */
+static void *collect(void *context, const struct object *object)
 {
     struct binding_query *q = context;
-    if (q->objects)
-        q->objects[q->count] = *object;
-    q->count++;
-    return true;
+    return APPEND(q->objects, q->count, *object) ? NULL : q;
+}
+
+static void *choose(struct binding_query *q)
+{
+    const struct object *caller = holder_of(q, q->caller);
+    if (q->local_only)
+        return caller ? find_local(q, caller) : NULL;
+    return caller && calls_export(q, caller) ? bind_importer(q, caller) : bind_tail_call(q);
 }
 
 static void decide(void *context)
 {
     struct binding_query *q = context;
-    objects_each(collect, q);
-    q->objects = malloc(q->count * sizeof *q->objects);
-    if (!q->objects)
-        return;
-    q->count = 0;
-    objects_each(collect, q);
-    size_t caller = index_at(q, q->caller);
-    void *found = NULL;
-    if (caller < q->count && q->local_only)
-        found = find_local(q, caller);
-    else if (caller < q->count && calls_export(q, &q->objects[caller]))
-        found = bind_importer(q, caller);
-    else if (!q->local_only)
-        bind_tail_call(q);
-    if (found)
-        q->result.definition = found;
+    if (!objects_each(collect, q))
+        q->result.definition = choose(q) ?: q->result.definition;
     free(q->objects);
 }
 

@@ -6,11 +6,6 @@
 
 #include "shim/loader/dynamic_symbols.h"
 
-/* This marks an exported wrapper, so that address_is_export knows it. */
-#define IN_EXPORT_SECTION __attribute__((section("kimg_exports")))
-
-bool address_is_export(const void *address);
-
 struct binding {
     void *definition; /* NULL if there is none */
     /*

@@ -4,6 +4,8 @@
 #include "shim/loader/objects.h"
 #include "shim/process/store.h"
 
+#define FRAME_LIMIT 96
+
 /* musl lacks this function and its header; see musl.c. */
 __attribute__((weak, visibility("default"))) int backtrace(void **frames, int room);
 
@@ -15,26 +17,18 @@ void call_stack_prepare(void)
         __atomic_store_n(&prepared, backtrace(&(void *){NULL}, 1) > 0, __ATOMIC_RELEASE);
 }
 
-void call_stack_read(struct call_stack *ret)
+size_t call_stack_read(void ***frames_ret)
 {
-    int count =
-        __atomic_load_n(&prepared, __ATOMIC_ACQUIRE) ? backtrace(ret->frames, CALL_STACK_LIMIT) : 0;
-    ret->count = 0;
-    for (int i = 0; i < count; i++) {
-        if (!address_is_in_shim(ret->frames[i]))
-            ret->frames[ret->count++] = ret->frames[i];
+    void **frames = malloc(FRAME_LIMIT * sizeof *frames);
+    *frames_ret = frames;
+    int depth =
+        frames && __atomic_load_n(&prepared, __ATOMIC_ACQUIRE) ? backtrace(frames, FRAME_LIMIT) : 0;
+    size_t count = 0;
+    for (int i = 0; i < depth; i++) {
+        if (!address_is_in_shim(frames[i]))
+            frames[count++] = frames[i];
     }
-}
-
-static const char *read_name(const char *path, uint64_t address)
-{
-    OPENED_FILE(source);
-    if (!source_open(path, &source))
-        return NULL;
-    AUTO(elf) elf;
-    AUTO_FREE char *name =
-        elf_init(&source, &elf) == READ_OK ? elf_function_at(&elf, address) : NULL;
-    return store_intern(name ? name : "");
+    return count;
 }
 
 const char *frame_function(const void *frame)
@@ -46,9 +40,12 @@ const char *frame_function(const void *frame)
     /* A return address lies after its call, and so may be past the end of the function. */
     uintptr_t address = (uintptr_t)frame - object.base - 1;
     struct store_key key = {STORED_FUNCTION_NAME, path, (long)address};
-    const char **known = store_find(key);
-    const char *name = known ? *known : read_name(path, address);
-    if (name && !known)
-        store_add(key, &name, sizeof name);
-    return name ? name : "";
+    const char *known = store_find(key);
+    OPENED_FILE(source);
+    if (known || !source_open(path, &source))
+        return known ?: "";
+    AUTO(elf) elf;
+    AUTO_FREE char *name =
+        elf_init(&source, &elf) == READ_OK ? elf_function_at(&elf, address) : NULL;
+    return store_add_string(key, name ?: "") ?: "";
 }

@@ -3,21 +3,14 @@
 
 #include <stddef.h>
 
-#define CALL_STACK_LIMIT 96
-
-/* The innermost frame comes first, and the shim's own are left out. */
-struct call_stack {
-    void *frames[CALL_STACK_LIMIT];
-    size_t count;
-};
-
 /*
  * The C library loads its unwinder at the first use, so this must be called with no lock held.
  * Until it has been, every stack is empty.
  */
 void call_stack_prepare(void);
 
-void call_stack_read(struct call_stack *ret);
+/* Returns the number of frames, innermost first and without the shim's. The caller frees them. */
+size_t call_stack_read(void ***frames_ret);
 
 /* Returns the lasting, mangled name of a frame's function, or "" if its file has no such symbol. */
 const char *frame_function(const void *frame);

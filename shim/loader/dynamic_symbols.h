@@ -7,6 +7,12 @@
 
 #include "shim/loader/objects.h"
 
+/*
+ * Finds the object whose start-up code is running at `code`, without any lock. It sets only `name`,
+ * `base` and `dynamic`, which is all that the functions here need.
+ */
+bool object_being_started(const void *code, struct object *ret);
+
 const char *object_soname(const struct object *object);
 
 /* Whether `object` names `other` among the libraries it needs. */
@@ -44,74 +50,28 @@ static inline __attribute__((always_inline)) bool may_be_cuda_symbol(const char 
            ((name[2] >= 'A' && name[2] <= 'Z') || (name[2] == 'd' && name[3] == 'a'));
 }
 
+/* This marks an exported wrapper, so that address_is_export knows it. */
+#define IN_EXPORT_SECTION __attribute__((section("kimg_exports")))
+
+bool address_is_export(const void *address);
+
+/* This reads no symbol's name, so it is cheap enough for every object of every process. */
+bool object_may_import_cuda(const struct object *object);
+
+/* An import is a place in a loaded object where the loader stores a CUDA symbol's address. */
 struct import {
     const char *name;
     const char *version; /* NULL if it has none */
     const void *target;  /* It points into the object itself until a lazy binding is made. */
     const void **place;  /* where `target` is stored */
-    bool is_call, is_weak;
-    bool is_function; /* The linker saw a function under this name. */
+    bool is_call;        /* The address is only ever jumped to. */
+    bool is_function;    /* The linker saw a function under this name. */
+    bool is_weak;
+    size_t next; /* the relocation at which the search goes on */
 };
 
-/* Visits the CUDA symbols that the object imports. Returning false ends the walk. */
-void object_each_import(const struct object *object,
-                        bool (*visit)(void *context, const struct import *import), void *context);
+/* Replaces `import` with the next one, or a zeroed one with the first. Returns false at the end. */
+bool object_next_import(const struct object *object, struct import *import);
 
 bool object_import(const struct object *object, const char *name, const char *version,
                    struct import *ret);
-
-/* A relocation is a place in a loaded object where the loader has stored a symbol's address. */
-struct relocation {
-    const void **place;
-    size_t symbol; /* its index in the object's symbol table */
-    bool is_call;  /* The address is only ever jumped to, and may be filled in at the first call. */
-};
-
-#if defined(__x86_64__)
-enum {
-    RELOCATION_CALL = R_X86_64_JUMP_SLOT,
-    RELOCATION_ADDRESS = R_X86_64_GLOB_DAT,
-    RELOCATION_DATA = R_X86_64_64,
-};
-#else
-enum {
-    RELOCATION_CALL = R_AARCH64_JUMP_SLOT,
-    RELOCATION_ADDRESS = R_AARCH64_GLOB_DAT,
-    RELOCATION_DATA = R_AARCH64_ABS64,
-};
-#endif
-
-/*
- * Visits each such place. Returning false ends the walk. Only `base` and `dynamic` need be set. It
- * is inline, with the visitor, because PyTorch alone has some hundred thousand of them.
- */
-static inline __attribute__((always_inline)) void
-relocations_each(const struct object *object,
-                 bool (*visit)(void *context, const struct relocation *relocation), void *context)
-{
-    const struct {
-        const ElfW(Rela) * table;
-        size_t first, size;
-    } lists[] = {
-        {object_table(object, DT_JMPREL), 0, object_value(object, DT_PLTRELSZ, 0)},
-        {object_table(object, DT_RELA), object_value(object, DT_RELACOUNT, 0),
-         object_value(object, DT_RELASZ, 0)},
-    };
-    for (size_t list = 0; list < 2; list++) {
-        size_t count = lists[list].table ? lists[list].size / sizeof(ElfW(Rela)) : 0;
-        for (size_t i = lists[list].first; i < count; i++) {
-            const ElfW(Rela) *entry = &lists[list].table[i];
-            unsigned type = ELF64_R_TYPE(entry->r_info);
-            struct relocation relocation = {(const void **)(object->base + entry->r_offset),
-                                            ELF64_R_SYM(entry->r_info), type == RELOCATION_CALL};
-            bool plain =
-                type == RELOCATION_CALL || type == RELOCATION_ADDRESS || type == RELOCATION_DATA;
-            if (plain && !entry->r_addend && entry->r_offset % sizeof(void *) == 0 &&
-                !visit(context, &relocation))
-                return;
-        }
-    }
-}
-
-/* The loader must have finished relocating the object. A place that cannot be written is left. */
-void relocation_write(const struct object *object, const void **place, const void *address);

@@ -10,10 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 struct object_walk {
-    bool (*visit)(void *context, const struct object *object);
-    void *context;
+    object_visitor *visit;
+    void *context, *result;
     bool after_shim;
 };
 
@@ -26,36 +27,39 @@ bool address_is_in_shim(const void *address)
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)_end;
 }
 
+static const ElfW(Phdr) * segment_of_type(const struct object *object, ElfW(Word) type)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        if (object->segments[i].p_type == type)
+            return &object->segments[i];
+    }
+    return NULL;
+}
+
 static int visit_one(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
-    uintptr_t low = UINTPTR_MAX, high = 0;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && segment->p_vaddr < low)
-            low = segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && segment->p_vaddr + segment->p_memsz > high)
-            high = segment->p_vaddr + segment->p_memsz;
-    }
     struct object_walk *walk = context;
     struct object object = {
         .name = info->dlpi_name,
         .base = info->dlpi_addr,
-        .start = info->dlpi_addr + low,
-        .size = high - low,
         .segments = info->dlpi_phdr,
         .segment_count = info->dlpi_phnum,
         .after_shim = walk->after_shim,
     };
-    const ElfW(Phdr) *dynamic = object_segment_of_type(&object, PT_DYNAMIC);
+    const ElfW(Phdr) *dynamic = segment_of_type(&object, PT_DYNAMIC);
     object.dynamic = dynamic ? (const void *)(object.base + dynamic->p_vaddr) : NULL;
-    bool is_shim = address_is_in_shim((const void *)object.start);
-    walk->after_shim |= is_shim;
-    return high && !is_shim && !walk->visit(walk->context, &object);
+    if (address_is_in_shim(object.dynamic))
+        walk->after_shim = true;
+    else
+        walk->result = walk->visit(walk->context, &object);
+    return walk->result != NULL;
 }
 
-void objects_each(bool (*visit)(void *context, const struct object *object), void *context)
+void *objects_each(object_visitor *visit, void *context)
 {
-    walk_objects(visit_one, &(struct object_walk){visit, context, false});
+    struct object_walk walk = {visit, .context = context};
+    walk_objects(visit_one, &walk);
+    return walk.result;
 }
 
 struct held_work {
@@ -88,63 +92,8 @@ unsigned long long objects_unloaded(void)
     return count;
 }
 
-/* glibc has the first of these and musl the second; see musl.c. */
-#pragma weak _r_debug
-extern struct r_debug *_dl_debug_addr __attribute__((weak, visibility("default")));
-
-const struct link_map *objects_first_map(void)
-{
-    return &_r_debug ? _r_debug.r_map : _dl_debug_addr->r_map;
-}
-
-/*
- * The list does not change while an object starts. The code is that of the nearest object below it,
- * which is certain once that object's dynamic section lies above; patchelf may have moved it below.
- */
-bool object_being_started(const void *code, struct object *ret)
-{
-    const struct link_map *nearest = NULL;
-    for (const struct link_map *map = objects_first_map(); map; map = map->l_next) {
-        if (map->l_addr > (uintptr_t)code || (nearest && map->l_addr <= nearest->l_addr))
-            continue;
-        nearest = map;
-        if (code < (const void *)map->l_ld)
-            break;
-    }
-    if (nearest)
-        *ret = (struct object){nearest->l_name, nearest->l_addr, .dynamic = nearest->l_ld};
-    return nearest != NULL;
-}
-
-uintptr_t object_value(const struct object *object, ElfW(Sxword) tag, size_t index)
-{
-    for (const ElfW(Dyn) *entry = object->dynamic; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == tag && index-- == 0)
-            return entry->d_un.d_val;
-    }
-    return 0;
-}
-
-const void *object_table(const struct object *object, ElfW(Sxword) tag)
-{
-    uintptr_t value = object_value(object, tag, 0);
-    /* The loader relocates some of these entries in place and leaves others as offsets. */
-    return (const void *)(value && value < object->base ? object->base + value : value);
-}
-
-const ElfW(Phdr) * object_segment_of_type(const struct object *object, ElfW(Word) type)
-{
-    for (size_t i = 0; i < object->segment_count; i++) {
-        if (object->segments[i].p_type == type)
-            return &object->segments[i];
-    }
-    return NULL;
-}
-
 const ElfW(Phdr) * object_segment_at(const struct object *object, const void *address)
 {
-    if ((uintptr_t)address - object->start >= object->size)
-        return NULL;
     for (size_t i = 0; i < object->segment_count; i++) {
         const ElfW(Phdr) *segment = &object->segments[i];
         if (segment->p_type == PT_LOAD &&
@@ -156,30 +105,28 @@ const ElfW(Phdr) * object_segment_at(const struct object *object, const void *ad
 
 struct address_search {
     const void *address;
-    struct object found;
+    struct object *found;
 };
 
-static bool match_address(void *context, const struct object *object)
+static void *match_address(void *context, const struct object *object)
 {
     struct address_search *search = context;
     if (!object_holds(object, search->address))
-        return true;
-    search->found = *object;
-    return false;
+        return NULL;
+    *search->found = *object;
+    return search->found;
 }
 
 bool object_at(const void *address, struct object *ret)
 {
-    struct address_search search = {.address = address};
-    objects_each(match_address, &search);
-    *ret = search.found;
-    return ret->size != 0;
+    *ret = (struct object){0};
+    return objects_each(match_address, &(struct address_search){address, ret}) != NULL;
 }
 
 /* The loader makes this part of the data read-only once it has been relocated. */
 static bool is_relro(const struct object *object, const void *address)
 {
-    const ElfW(Phdr) *relro = object_segment_of_type(object, PT_GNU_RELRO);
+    const ElfW(Phdr) *relro = segment_of_type(object, PT_GNU_RELRO);
     return relro && (uintptr_t)address - object->base - relro->p_vaddr < relro->p_memsz;
 }
 
@@ -193,6 +140,21 @@ size_t object_file_bytes(const struct object *object, const void *address, bool 
         return 0;
     *writable_ret = (segment->p_flags & PF_W) && !is_relro(object, address);
     return segment->p_filesz - offset;
+}
+
+void object_write(const struct object *object, const void **place, const void *address)
+{
+    const ElfW(Phdr) *segment = object_segment_at(object, place);
+    uintptr_t page_size = getauxval(AT_PAGESZ);
+    char *page = (char *)((uintptr_t)place & -page_size);
+    /* The loader protects a page only if the read-only part reaches its end. */
+    bool protected = is_relro(object, page + page_size - 1);
+    if (!segment || !(segment->p_flags & PF_W) ||
+        (protected && mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0))
+        return;
+    __atomic_store_n(place, address, __ATOMIC_RELEASE);
+    if (protected)
+        mprotect(page, page_size, PROT_READ);
 }
 
 /* Asks the kernel, which knows the file even if it was opened by a relative name before a chdir. */
@@ -224,7 +186,7 @@ static char *resolve(const struct object *object)
 {
     char *path = NULL;
     if (object->name[0] != '/')
-        path = mapped_path(object->start);
+        path = mapped_path((uintptr_t)object->dynamic);
     if (!path)
         path = realpath(*object->name ? object->name : "/proc/self/exe", NULL);
     return path ? path : strdup(*object->name ? object->name : program_invocation_name);
@@ -258,22 +220,12 @@ const char *path_of_executable(void)
     return path_at((const void *)getauxval(AT_PHDR));
 }
 
-struct name_search {
-    const char *prefix;
-    char *found;
-};
-
-static bool match_name(void *context, const struct object *object)
+static void *copy_name_if_it_starts(void *prefix, const struct object *object)
 {
-    struct name_search *search = context;
-    if (string_starts(path_name(object->name), search->prefix))
-        search->found = strdup(object->name);
-    return !search->found;
+    return string_starts(path_name(object->name), prefix) ? strdup(object->name) : NULL;
 }
 
 char *object_name_starting(const char *prefix)
 {
-    struct name_search search = {prefix, NULL};
-    objects_each(match_name, &search);
-    return search.found;
+    return objects_each(copy_name_if_it_starts, (char *)prefix);
 }

@@ -15,35 +15,23 @@
 /* This is valid while the object stays loaded, which is certain only inside a visitor. */
 struct object {
     const char *name; /* as the loader has it: "" for the executable, and maybe relative */
-    uintptr_t base, start, size;
+    uintptr_t base;
+    const ElfW(Dyn) * dynamic;
     const ElfW(Phdr) * segments;
     size_t segment_count;
-    const ElfW(Dyn) * dynamic;
     bool after_shim;
 };
 
-/*
- * Visits all objects but the shim, in load order. Returning false ends the walk. LOCK_STATE must
- * not be held here or in the functions that search for an object, except inside a visitor.
- */
-void objects_each(bool (*visit)(void *context, const struct object *object), void *context);
-
-/* Returns the start of the loader's own list, which needs no lock as far as it cannot change. */
-const struct link_map *objects_first_map(void);
+/* Receives one object. Any result but NULL ends the walk, and becomes its result. */
+typedef void *object_visitor(void *context, const struct object *object);
 
 /*
- * Finds the object whose start-up code is running at `code`, without any lock. It sets only `name`,
- * `base` and `dynamic`.
+ * Visits all objects but the shim, in load order. LOCK_STATE must not be held here or in the
+ * functions that search for an object, except inside a visitor.
  */
-bool object_being_started(const void *code, struct object *ret);
+void *objects_each(object_visitor *visit, void *context);
 
-/* These read the dynamic section: the `index`th value with this tag or 0, and a table or NULL. */
-uintptr_t object_value(const struct object *object, ElfW(Sxword) tag, size_t index);
-const void *object_table(const struct object *object, ElfW(Sxword) tag);
-
-/* Returns the first segment of this type, or NULL. */
-const ElfW(Phdr) * object_segment_of_type(const struct object *object, ElfW(Word) type);
-
+/* `ret` is zeroed if no object holds the address. */
 bool object_at(const void *address, struct object *ret);
 bool address_is_in_shim(const void *address);
 
@@ -61,6 +49,9 @@ static inline bool object_holds(const struct object *object, const void *address
 
 /* Returns how many bytes from `address` on come from the object's file, which is 0 for .bss. */
 size_t object_file_bytes(const struct object *object, const void *address, bool *writable_ret);
+
+/* The loader must have finished relocating the object. A place that cannot be written is left. */
+void object_write(const struct object *object, const void **place, const void *address);
 
 /* Returns the absolute path, or NULL. It is never freed, and is the same pointer for one file. */
 const char *object_path(const struct object *object);

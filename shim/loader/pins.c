@@ -1,6 +1,6 @@
 #include "shim/loader/pins.h"
 
-#include "shim/loader/binding.h"
+#include "shim/loader/dynamic_symbols.h"
 #include "shim/loader/real_dl.h"
 #include "shim/process/locks.h"
 #include "shim/process/store.h"
@@ -49,13 +49,13 @@ struct call_binding {
     struct object library;
 };
 
-static bool pin_if_bound(void *context, const struct object *object)
+static void *pin_if_bound(void *context, const struct object *object)
 {
     const struct call_binding *call = context;
     struct import import;
     if (object_import(object, call->name, NULL, &import) && address_is_export(import.target))
         pin_add(object, &call->library);
-    return true;
+    return NULL;
 }
 
 /* After a tail call, `caller` is not in the object that was bound, so all of them are searched. */

@@ -107,12 +107,7 @@ bool walk_would_hang(void)
 static int copy_entry(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
     struct script_walk *walk = context;
-    struct dl_phdr_info entry = {.dlpi_addr = info->dlpi_addr,
-                                 .dlpi_name = info->dlpi_name,
-                                 .dlpi_phdr = info->dlpi_phdr,
-                                 .dlpi_phnum = info->dlpi_phnum,
-                                 .dlpi_subs = info->dlpi_subs};
-    return !APPEND(walk->list, walk->count, entry);
+    return !APPEND(walk->list, walk->count, *info);
 }
 
 static const struct script_walk *replace_lender(const struct script_walk *walk)

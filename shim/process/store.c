@@ -70,6 +70,11 @@ void *store_add(struct store_key key, const void *initial, size_t size)
     return memcpy(value->bytes, initial, size);
 }
 
+const char *store_add_string(struct store_key key, const char *initial)
+{
+    return store_add(key, initial, strlen(initial) + 1);
+}
+
 bool store_first_time(struct store_key key)
 {
     STATE_LOCKED;

@@ -42,6 +42,7 @@ void *store_find(struct store_key key);
  * Returns NULL if memory ran out.
  */
 void *store_add(struct store_key key, const void *initial, size_t size);
+const char *store_add_string(struct store_key key, const char *initial);
 
 /* Returns true only at the first call with this key, or if memory ran out. */
 bool store_first_time(struct store_key key);

@@ -21,20 +21,15 @@
 /*
  * The driver is found by name, since other libraries define a cuInit that would load and start it.
  */
-static bool match_driver(void *context, const struct object *object)
+static void *address_if_driver(UNUSED void *unused, const struct object *object)
 {
-    const void **inside = context;
-    const char *soname = object_soname(object);
-    if (string_starts(soname ? soname : path_name(object->name), "libcuda.so"))
-        *inside = object_symbol(object, "cuInit", NULL);
-    return !*inside;
+    const char *name = object_soname(object) ?: path_name(object->name);
+    return string_starts(name, "libcuda.so") ? object_symbol(object, "cuInit", NULL) : NULL;
 }
 
-static const void *find_driver(void)
+static void *find_driver(void)
 {
-    const void *inside = NULL;
-    objects_each(match_driver, &inside);
-    return inside;
+    return objects_each(address_if_driver, NULL);
 }
 
 static void *function_in(void *driver, const char *name)
@@ -44,7 +39,7 @@ static void *function_in(void *driver, const char *name)
 
 static struct libcuda loaded_libcuda(void)
 {
-    return (struct libcuda){function_in, (void *)find_driver()};
+    return (struct libcuda){function_in, find_driver()};
 }
 
 void *driver_function(const char *name)

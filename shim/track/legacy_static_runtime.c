@@ -34,13 +34,6 @@ void static_runtime_saw_lookup(const void *caller, const char *name)
     }
 }
 
-static bool find_shared_runtime(void *context, const struct import *import)
-{
-    bool *found = context;
-    *found = strcmp(import->name, "__cudaRegisterFatBinary") == 0;
-    return !*found;
-}
-
 bool call_is_from_runtime(const struct call *call)
 {
     return !entry_is_runtime(call->entry) && add_traits(path_at(call->caller), 0) & TRAIT_RUNTIME;
@@ -54,8 +47,8 @@ const char *static_runtime_file(const struct call *call)
         return NULL;
     /* A shared runtime has the same traits, and its registrations are seen. */
     bool shared = object_symbol(&object, "__cudaRegisterFatBinary", NULL) != NULL;
-    if (!shared)
-        object_each_import(&object, find_shared_runtime, &shared);
+    for (struct import import = {0}; !shared && object_next_import(&object, &import);)
+        shared = strcmp(import.name, "__cudaRegisterFatBinary") == 0;
     return shared ? NULL : file;
 }
 

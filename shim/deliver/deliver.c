@@ -6,9 +6,7 @@
 #include "report/diagnosis_text.h"
 #include "report/report_file.h"
 #include "shim/deliver/call_site.h"
-#include "shim/deliver/exit_status.h"
-#include "shim/deliver/raised.h"
-#include "shim/deliver/stop.h"
+#include "shim/deliver/exit.h"
 #include "shim/loader/objects.h"
 #include "shim/process/locks.h"
 #include "shim/process/process.h"
@@ -48,6 +46,16 @@ struct delivery {
 };
 
 static THREAD_LOCAL struct delivered *last_failure;
+
+/* This is the lasting one-line diagnosis that goes into the text of the thread's latest error. */
+static THREAD_LOCAL struct raised_line {
+    const char *text;
+    int code;
+    bool fatal;
+} latest;
+
+/* This counts how often the program has fetched an error, or asked for its name or its text. */
+static unsigned checks;
 
 /* This says how to abort if the thread's last launch was one too many. */
 static THREAD_LOCAL enum {
@@ -243,7 +251,7 @@ static void write_out(struct delivery *delivery, const struct delivered *first)
     if (stops && !text->failed)
         stop_process(text);
     if (first && response.raises) {
-        raised_set_line(delivery->code, first->line, response.fatal);
+        latest = (struct raised_line){first->line, delivery->code, response.fatal};
         if (response.fatal)
             exit_status_note_failure(first->cause, response.fails_process);
         if (response.fatal && says_error)
@@ -279,8 +287,9 @@ static void count_unchecked_launch(struct delivery *delivery, const struct diagn
     } *count = store_add(
         (struct store_key){STORED_UNCHECKED_LAUNCHES, text_string(&name), site->stack_hash},
         &(struct unchecked){0}, sizeof *count);
-    if (count && count->checks != raised_checks())
-        *count = (struct unchecked){.checks = raised_checks()};
+    unsigned checks_now = __atomic_load_n(&checks, __ATOMIC_RELAXED);
+    if (count && count->checks != checks_now)
+        *count = (struct unchecked){.checks = checks_now};
     /* An exception cannot reach a thread that is outside the script, and an exit would lose data.
      */
     if (count && ++count->launches % UNCHECKED_LAUNCHES_LIMIT == 0)
@@ -356,7 +365,31 @@ void deliver_escalate(const char *call, int code)
 void deliver_forget_failure(void)
 {
     last_failure = NULL;
-    raised_forget_recoverable();
+    /* A failed launch is often noticed only after later calls have succeeded. */
+    if (!latest.fatal)
+        latest.text = NULL;
+}
+
+void raised_forget_code(int code)
+{
+    if (latest.code == code)
+        latest.text = NULL;
+}
+
+const char *raised_error_string(int code, const char *text)
+{
+    raised_note_check(code);
+    if (!latest.text || latest.code != code || !text || thread.outer)
+        return text;
+    PRESERVE_CALLER_STATE;
+    AUTO_FREE char *longer = string_printf("%s; %s", text, latest.text);
+    return (longer ? store_intern(longer) : NULL) ?: text;
+}
+
+void raised_note_check(int code)
+{
+    if (code && !thread.outer)
+        __atomic_add_fetch(&checks, 1, __ATOMIC_RELAXED);
 }
 
 void deliver_abort_if_unchecked(const struct call *call)

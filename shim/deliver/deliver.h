@@ -1,9 +1,9 @@
 /*
  * This folder carries out the policy. A concluded diagnosis gets its details, such as the call
  * site, and is printed once for each cause and file. A fatal one is then either raised or stopped
- * at. To raise it is to hand CUDA's error back with the diagnosis in its text (raised.h), so that
- * the program's own clean-up runs, and to replace the status at the very end (exit_status.h). To
- * stop is to flush and exit from inside the call (stop.h), which only an explicit policy asks for.
+ * at. To raise it is to hand CUDA's error back with the diagnosis in its text, so that the
+ * program's own clean-up runs, and to replace the status at the very end. To stop is to flush and
+ * exit from inside the call, which only an explicit policy asks for. Both end in exit.h.
  */
 #pragma once
 
@@ -35,6 +35,15 @@ void deliver_escalate(const char *call, int code);
 
 /* Notes that this thread has got past its last failure. */
 void deliver_forget_failure(void);
+
+/* Another call has failed with `code`, which from now on stands for that failure. */
+void raised_forget_code(int code);
+
+/* Returns NVIDIA's own pointer `text`, or a lasting string with this thread's diagnosis added. */
+const char *raised_error_string(int code, const char *text);
+
+/* Notes that the program has fetched the error `code`, or has asked for its name or its text. */
+void raised_note_check(int code);
 
 /*
  * This follows the delivery of a failed launch, with no lock held. It aborts a program that keeps

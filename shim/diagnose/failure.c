@@ -2,7 +2,6 @@
 
 #include "policy/diagnosis/blame.h"
 #include "shim/deliver/deliver.h"
-#include "shim/deliver/raised.h"
 #include "shim/jit/jit.h"
 #include "shim/loader/call_stack.h"
 #include "shim/loader/objects.h"

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "shim/deliver/raised.h"
+#include "shim/deliver/deliver.h"
 #include "shim/diagnose/failure.h"
 #include "shim/intercept/calls.h"
 #include "shim/jit/jit.h"

@@ -2,8 +2,8 @@
  * This folder is where the program enters the shim. Each CUDA entry point has a wrapper, which
  * makes the real call and looks at its result. A linked call reaches an exported wrapper, which
  * finds the real function by its caller (routes.h). A look-up hands out a wrapper that is tied to
- * one real function (slots.h). The shim also stands in front of a few functions of the C library
- * (dl_hooks.c, exit_hooks.c), and corrects the bindings that the loader should not have given it
+ * one real function, which its slot holds. The shim also stands in front of a few of the loader's
+ * functions (dl_hooks.c), and corrects the bindings that the loader should not have given it
  * (new_objects.c).
  */
 #pragma once

@@ -1,6 +1,11 @@
-#include "shim/deliver/exit_status.h"
+#include "shim/deliver/exit.h"
 
+#include "base/threads.h"
+#include "shim/loader/dynamic_symbols.h"
+#include "shim/process/locks.h"
 #include "shim/process/process.h"
+#include "shim/python/python.h"
+#include "shim/track/launch_counts.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -48,11 +53,6 @@ static int explain(int own)
     return status;
 }
 
-int exit_status_for(int own)
-{
-    return replaces(own & 0xff, false) ? explain(own & 0xff) : own;
-}
-
 /* When a handler calls exit, glibc runs any that remain, flushes, and uses the new status. */
 static void last_handler(int own, UNUSED void *unused)
 {
@@ -71,12 +71,6 @@ static void add_last_handler_if_due(void)
 {
     if (on_exit && __atomic_load_n(&destructors_began, __ATOMIC_SEQ_CST) && has_failed())
         on_exit(last_handler, NULL);
-}
-
-void exit_status_note_destructors(void)
-{
-    __atomic_store_n(&destructors_began, true, __ATOMIC_SEQ_CST);
-    add_last_handler_if_due();
 }
 
 static void catch_abort(void);
@@ -130,13 +124,6 @@ static void catch_abort(void)
     sigaction(SIGABRT, &now, NULL);
 }
 
-void exit_status_note_abort(void)
-{
-    in_abort = has_failed() && always_fails;
-    if (in_abort)
-        catch_abort();
-}
-
 void exit_status_note_failure(enum cause cause, bool always)
 {
     if (!settings()->exit_code || has_failed())
@@ -146,5 +133,131 @@ void exit_status_note_failure(enum cause cause, bool always)
     __atomic_store_n(&failed_process, getpid(), __ATOMIC_SEQ_CST);
     if (always)
         catch_abort();
+    add_last_handler_if_due();
+}
+
+/*
+ * If every step blocks, these and the wait for the script line add up to 1.65 s. That leaves the
+ * rest of the promised two seconds to the diagnosis.
+ */
+enum {
+    STREAM_MILLISECONDS = 125,
+    MESSAGE_MILLISECONDS = 225,
+    FILES_MILLISECONDS = 450,
+};
+
+static pid_t stopping;
+
+/* Blocks a thread until the process ends. It gives up the GIL, which the flushes need. */
+static void park(void)
+{
+    python_release();
+    for (;;)
+        pause();
+}
+
+static void *flush_c(UNUSED void *unused)
+{
+    /* std::cout has a buffer of its own after sync_with_stdio(false). */
+    void **cout = symbol_anywhere("_ZSt4cout");
+    void (*flush)(void *) = symbol_anywhere("_ZNSo5flushEv");
+    if (cout && *cout && flush)
+        flush(cout);
+    fflush(NULL);
+    return NULL;
+}
+
+/*
+ * This is safe after flush_c timed out: a thread that holds stdout's lock that long is not writing.
+ */
+static void *flush_stdout_unlocked(UNUSED void *unused)
+{
+    fflush_unlocked(stdout);
+    return NULL;
+}
+
+static void *print(void *message)
+{
+    stderr_print_past_capture(text_string(message));
+    return NULL;
+}
+
+static void *write_record(UNUSED void *unused)
+{
+    launch_counts_write();
+    return NULL;
+}
+
+/* If no thread can be started, the work is done on this one, without a deadline. */
+static void run_on_any_thread(void *(*work)(void *), void *context, unsigned milliseconds)
+{
+    if (run_with_deadline(work, context, milliseconds) == RUN_NOT_STARTED)
+        work(context);
+}
+
+/* Each step has a thread of its own, so that a step that blocks does not hold up the others. */
+void stop_process(struct text *message)
+{
+    __atomic_store_n(&stopping, getpid(), __ATOMIC_RELEASE);
+    lock_abandon_slow(park);
+    python_release();
+    run_with_deadline(python_flush, PYTHON_STANDARD_STREAMS, 2 * STREAM_MILLISECONDS);
+    if (run_with_deadline(flush_c, NULL, STREAM_MILLISECONDS) != RUN_FINISHED)
+        run_on_any_thread(flush_stdout_unlocked, NULL, STREAM_MILLISECONDS);
+    if (settings()->record)
+        run_on_any_thread(write_record, NULL, MESSAGE_MILLISECONDS);
+    run_on_any_thread(print, message, MESSAGE_MILLISECONDS);
+    run_with_deadline(python_flush, PYTHON_OPEN_FILES, FILES_MILLISECONDS);
+    _exit(settings()->exit_code);
+}
+
+/*
+ * The ways in which a process ends, other than by a signal. A signal handler or a child of vfork
+ * may take the first four, so they use no lock and allocate nothing. The C library declares that
+ * they never return, which would keep a frame of ours in each core.
+ */
+#define HOOK(name, ...)                                                                  \
+    __attribute__((visibility("default"))) void hook_##name(__VA_ARGS__) __asm__(#name); \
+    void hook_##name(__VA_ARGS__)
+
+static void leave(const char *name, int status)
+{
+    if (replaces(status & 0xff, false))
+        status = explain(status & 0xff);
+    ((void (*)(int))symbol_after_shim(name))(status);
+}
+
+HOOK(_exit, int status)
+{
+    leave("_exit", status);
+}
+
+HOOK(_Exit, int status)
+{
+    leave("_Exit", status);
+}
+
+HOOK(quick_exit, int status)
+{
+    leave("quick_exit", status);
+}
+
+HOOK(abort, void)
+{
+    /* The program now ends even if its handler of SIGABRT returns. */
+    in_abort = has_failed() && always_fails;
+    if (in_abort)
+        catch_abort();
+    ((void (*)(void))symbol_after_shim("abort"))();
+}
+
+__attribute__((destructor)) static void at_exit(void)
+{
+    /* Another thread's normal exit must not overtake a stop and report success. */
+    pid_t stopper = __atomic_load_n(&stopping, __ATOMIC_ACQUIRE);
+    if (stopper && stopper == getpid())
+        park();
+    launch_counts_write();
+    __atomic_store_n(&destructors_began, true, __ATOMIC_SEQ_CST);
     add_last_handler_if_due();
 }

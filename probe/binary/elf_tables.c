@@ -6,11 +6,11 @@
 /* Symbol tables can be huge, so they are read piece by piece. */
 #define PIECE_SIZE (2048 * sizeof(Elf64_Sym))
 
-struct symbol_table {
-    struct source symbols, names;
+struct elf_table {
+    struct source entries, names;
 };
 
-typedef bool symbol_test(const struct symbol_table *table, const Elf64_Sym *symbol,
+typedef bool symbol_test(const struct elf_table *table, const Elf64_Sym *symbol,
                          const void *wanted);
 
 static bool contents(const struct elf *elf, struct elf_section section, struct source *ret)
@@ -18,24 +18,24 @@ static bool contents(const struct elf *elf, struct elf_section section, struct s
     return source_slice(&elf->source, section.offset, section.size, ret);
 }
 
-static bool find_table(const struct elf *elf, uint32_t type, struct symbol_table *ret)
+static bool find_table(const struct elf *elf, uint32_t type, struct elf_table *ret)
 {
     for (uint32_t i = 0; i < elf->section_count; i++) {
         struct elf_section section = elf_section_at(elf, i);
         if (section.type == type)
-            return contents(elf, section, &ret->symbols) &&
+            return contents(elf, section, &ret->entries) &&
                    contents(elf, elf_section_at(elf, section.link), &ret->names);
     }
     return false;
 }
 
-static bool find_symbol(const struct symbol_table *table, symbol_test *test, const void *wanted,
+static bool find_symbol(const struct elf_table *table, symbol_test *test, const void *wanted,
                         Elf64_Sym *ret)
 {
     void *buffer = malloc(PIECE_SIZE);
     bool found = false;
-    for (uint64_t at = 0; buffer && !found && at < table->symbols.size; at += PIECE_SIZE) {
-        struct cursor piece = source_peek_most(&table->symbols, at, PIECE_SIZE, buffer);
+    for (uint64_t at = 0; buffer && !found && at < table->entries.size; at += PIECE_SIZE) {
+        struct cursor piece = source_peek_most(&table->entries, at, PIECE_SIZE, buffer);
         for (size_t i = 0; !found && i < piece.size / sizeof *ret; i++) {
             memcpy(ret, piece.bytes + i * sizeof *ret, sizeof *ret);
             found = test(table, ret, wanted);
@@ -45,17 +45,20 @@ static bool find_symbol(const struct symbol_table *table, symbol_test *test, con
     return found;
 }
 
-static char *name_of(const struct symbol_table *table, const Elf64_Sym *symbol, size_t limit)
+/*
+ * Returns a copy of one name, cut to `limit` bytes, because PyTorch's names have many megabytes.
+ * Returns NULL for one that runs off the end of the table.
+ */
+static char *name_at(const struct elf_table *table, uint64_t offset, size_t limit)
 {
-    void *buffer = malloc(limit);
-    struct cursor name = buffer ? source_peek_most(&table->names, symbol->st_name, limit, buffer)
-                                : (struct cursor){0};
-    char *copy = name.size ? strndup((const char *)name.bytes, name.size) : NULL;
-    free(buffer);
-    return copy;
+    AUTO_FREE void *buffer = malloc(limit);
+    struct cursor name =
+        buffer ? source_peek_most(&table->names, offset, limit, buffer) : (struct cursor){0};
+    bool is_whole = name.size == limit || cursor_string_at(name, 0);
+    return is_whole ? strndup((const char *)name.bytes, name.size) : NULL;
 }
 
-static bool covers(UNUSED const struct symbol_table *table, const Elf64_Sym *symbol,
+static bool covers(UNUSED const struct elf_table *table, const Elf64_Sym *symbol,
                    const void *address)
 {
     return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
@@ -64,24 +67,22 @@ static bool covers(UNUSED const struct symbol_table *table, const Elf64_Sym *sym
 
 char *elf_function_at(const struct elf *elf, uint64_t address)
 {
-    struct symbol_table table;
+    struct elf_table table;
     Elf64_Sym symbol;
     bool found = (find_table(elf, SHT_SYMTAB, &table) || find_table(elf, SHT_DYNSYM, &table)) &&
                  find_symbol(&table, covers, &address, &symbol);
-    return found ? name_of(&table, &symbol, SYMBOL_NAME_LIMIT) : NULL;
+    return found ? name_at(&table, symbol.st_name, SYMBOL_NAME_LIMIT) : NULL;
 }
 
-static bool is_named(const struct symbol_table *table, const Elf64_Sym *symbol, const void *wanted)
+static bool is_named(const struct elf_table *table, const Elf64_Sym *symbol, const void *wanted)
 {
-    char *name = name_of(table, symbol, strlen(wanted) + 1);
-    bool same = name && strcmp(name, wanted) == 0;
-    free(name);
-    return same;
+    AUTO_FREE char *name = name_at(table, symbol->st_name, strlen(wanted) + 1);
+    return name && strcmp(name, wanted) == 0;
 }
 
 bool elf_has_dynamic_symbol(const struct elf *elf, const char *name)
 {
-    struct symbol_table table;
+    struct elf_table table;
     return find_table(elf, SHT_DYNSYM, &table) &&
            find_symbol(&table, is_named, name, &(Elf64_Sym){0});
 }
@@ -91,27 +92,17 @@ char *elf_dynamic_find_in(const struct source *file, uint64_t tag, dynamic_test 
 {
     AUTO(elf) elf;
     AUTO(blob) entries = {0};
-    struct elf_section strings = {0};
-    bool readable = elf_init(file, &elf) == READ_OK;
-    for (uint32_t i = 0; readable && i < elf.section_count && !entries.owned; i++) {
-        struct elf_section section = elf_section_at(&elf, i);
-        if (section.type == SHT_DYNAMIC) {
-            readable = source_load(file, section.offset, section.size, &entries) == READ_OK;
-            strings = elf_section_at(&elf, section.link);
-        }
-    }
-    while (readable && cursor_left(&entries.data) >= sizeof(Elf64_Dyn)) {
+    struct elf_table table;
+    if (elf_init(file, &elf) != READ_OK || !find_table(&elf, SHT_DYNAMIC, &table) ||
+        source_load(&table.entries, 0, table.entries.size, &entries) != READ_OK)
+        return NULL;
+    while (cursor_left(&entries.data) >= sizeof(Elf64_Dyn)) {
         uint64_t own = cursor_u64(&entries.data);
         uint64_t at = cursor_u64(&entries.data);
-        if (own != tag || at >= strings.size)
-            continue;
-        /* Load only this string, because PyTorch's string table has many megabytes. */
-        uint64_t size = strings.size - at < UINT16_MAX ? strings.size - at : UINT16_MAX;
-        AUTO(blob) text;
-        source_load(file, strings.offset + at, size, &text);
-        const char *string = cursor_string_at(text.data, 0);
+        char *string = own == tag ? name_at(&table, at, UINT16_MAX) : NULL;
         if (string && accept(context, string))
-            return strdup(string);
+            return string;
+        free(string);
     }
     return NULL;
 }

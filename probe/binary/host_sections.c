@@ -14,22 +14,12 @@ struct section_walk {
 };
 
 /* PE cuts section names to eight characters, so each name has a short form too. */
-static const struct {
-    const char *name;
-    enum unit_place place;
-} fatbin_sections[] = {
-    {".nv_fatbin", PLACE_FATBIN},
-    {".nv_fatb", PLACE_FATBIN},
-    {"__nv_relfatbin", PLACE_RELOCATABLE},
-    {"__nv_rel", PLACE_RELOCATABLE},
-};
-
 static enum unit_place place_of(const char *name)
 {
-    for (size_t i = 0; i < sizeof fatbin_sections / sizeof *fatbin_sections; i++) {
-        if (strcmp(name, fatbin_sections[i].name) == 0)
-            return fatbin_sections[i].place;
-    }
+    if (strcmp(name, ".nv_fatbin") == 0 || strcmp(name, ".nv_fatb") == 0)
+        return PLACE_FATBIN;
+    if (strcmp(name, "__nv_relfatbin") == 0 || strcmp(name, "__nv_rel") == 0)
+        return PLACE_RELOCATABLE;
     return PLACE_ELSEWHERE;
 }
 

@@ -44,7 +44,6 @@ struct library_walk {
     void *context;
     bool ended;
     struct library next; /* all but the path */
-    const char *folder;
 };
 
 void library_deinit(struct library *library)
@@ -108,25 +107,38 @@ static bool visit_path(void *context, const char *path)
     return !walk->ended;
 }
 
+/* One component of a path, which may be a shell pattern. `rest` is NULL for the file's name. */
+struct path_step {
+    struct library_walk *walk;
+    const char *parent, *pattern, *rest;
+};
+
+static void walk_folder(struct library_walk *walk, const char *parent, const char *below);
+
 static bool visit_name(void *context, const char *name)
 {
-    struct library_walk *walk = context;
-    if (fnmatch(walk->pattern, name, 0) != 0)
-        return true;
-    AUTO_FREE char *path = string_printf("%s/%s", walk->folder, name);
-    if (path)
-        visit_path(walk, path);
-    return !walk->ended;
+    const struct path_step *step = context;
+    AUTO_FREE char *path =
+        fnmatch(step->pattern, name, 0) ? NULL : string_printf("%s/%s", step->parent, name);
+    if (path && step->rest)
+        walk_folder(step->walk, path, step->rest);
+    else if (path)
+        visit_path(step->walk, path);
+    return !step->walk->ended;
 }
 
-static void walk_folder(struct library_walk *walk, const char *folder)
+/* This avoids glob(), which needs a large stack and would treat `parent` as a pattern too. */
+static void walk_folder(struct library_walk *walk, const char *parent, const char *below)
 {
-    walk->folder = folder;
-    if (strpbrk(walk->pattern, "*?["))
-        folder_each(folder, visit_name, walk);
+    below += strspn(below, "/");
+    char folder[32];
+    string_copy(folder, sizeof folder, below, strcspn(below, "/"));
+    struct path_step step = {walk, parent, *below ? folder : walk->pattern,
+                             *below ? below + strlen(folder) : NULL};
+    if (strpbrk(step.pattern, "*?["))
+        folder_each(parent, visit_name, &step);
     else
-        visit_name(walk, walk->pattern);
-    walk->folder = NULL;
+        visit_name(&step, step.pattern);
 }
 
 static char *expand_origin(const char *entry, const char *rpath_owner)
@@ -142,19 +154,16 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
 static void walk_list(struct library_walk *walk, enum search_step step, const char *list,
                       const char *rpath_owner)
 {
-    char *copy = list && *list ? strdup(list) : NULL;
+    AUTO_FREE char *copy = list && *list ? strdup(list) : NULL;
     const char *separators = step == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
         walk->next = (struct library){NULL, step, entry, (char *)rpath_owner};
-        char *place = expand_origin(entry, rpath_owner);
+        AUTO_FREE char *place = expand_origin(entry, rpath_owner);
         if (place && step == SEARCH_PRELOAD)
             visit_path(walk, place);
         else if (place)
-            walk_folder(walk, place);
-        free(place);
+            walk_folder(walk, place, "");
     }
-    walk->next = (struct library){0};
-    free(copy);
 }
 
 static void walk_rpaths(struct library_walk *walk, enum search_step step,
@@ -201,58 +210,23 @@ static void walk_cache(struct library_walk *walk)
     library_cache_each(cursor_over(bytes, bytes ? size : 0), visit_path, walk);
 }
 
-struct wildcard_step {
-    struct library_walk *walk;
-    const char *parent, *wildcard, *rest;
-};
-
-static void walk_wildcards(struct library_walk *walk, const char *parent, const char *below);
-
-static bool expand_name(void *context, const char *name)
-{
-    const struct wildcard_step *e = context;
-    AUTO_FREE char *folder =
-        fnmatch(e->wildcard, name, 0) ? NULL : string_printf("%s/%s", e->parent, name);
-    if (folder)
-        walk_wildcards(e->walk, folder, e->rest);
-    return !e->walk->ended;
-}
-
-/* This avoids glob(), which needs a large stack and would treat `parent` as a pattern too. */
-static void walk_wildcards(struct library_walk *walk, const char *parent, const char *below)
-{
-    below += strspn(below, "/");
-    if (!*below) {
-        walk_folder(walk, parent);
-        return;
-    }
-    char step[32];
-    string_copy(step, sizeof step, below, strcspn(below, "/"));
-    struct wildcard_step expansion = {walk, parent, step, below + strlen(step)};
-    if (strchr(step, '*'))
-        folder_each(parent, expand_name, &expansion);
-    else
-        expand_name(&expansion, step);
-}
-
 static void walk_elsewhere(struct library_walk *walk, rpath_file_list rpath_files)
 {
     walk->next = (struct library){.step = SEARCH_ELSEWHERE};
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
         const char *site = strstr(*rpath_files, "-packages/");
-        char *parent =
+        AUTO_FREE char *parent =
             site ? strndup(*rpath_files, (size_t)(strchr(site, '/') - *rpath_files)) : NULL;
         if (parent)
-            walk_wildcards(walk, parent, "nvidia/*/lib");
-        free(parent);
+            walk_folder(walk, parent, "nvidia/*/lib");
     }
     for (size_t i = 0; i < sizeof usual_prefixes / sizeof *usual_prefixes && !walk->ended; i++) {
         const char *prefix = getenv(usual_prefixes[i].variable);
         if (prefix && *prefix)
-            walk_wildcards(walk, prefix, usual_prefixes[i].below);
+            walk_folder(walk, prefix, usual_prefixes[i].below);
     }
     for (size_t i = 0; i < sizeof usual_folders / sizeof *usual_folders && !walk->ended; i++)
-        walk_wildcards(walk, "", usual_folders[i]);
+        walk_folder(walk, "", usual_folders[i]);
 }
 
 void library_each(const char *pattern, rpath_file_list rpath_files, library_visitor *visit,

@@ -6,7 +6,7 @@ test:
 
 # These are the parts of the shim that the registry's tests need. None of them interposes anything.
 UNIT_SHIM := $(addprefix $(BUILD)/obj/shim/,track/registry.o track/capture.o loader/objects.o \
-	loader/walk.o process/locks.o process/store.o process/safe_read.o process/process.o)
+	process/locks.o process/store.o process/safe_read.o process/process.o)
 
 $(BUILD)/unit-tests: $(call objects,tests/unit) $(CORE) $(UNIT_SHIM)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CLI_LIBS) $(CORE_LIBS) $(shell pkg-config --libs check)

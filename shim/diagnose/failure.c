@@ -2,6 +2,7 @@
 
 #include "policy/diagnosis/blame.h"
 #include "shim/deliver/deliver.h"
+#include "shim/diagnose/installation.h"
 #include "shim/jit/jit.h"
 #include "shim/loader/call_stack.h"
 #include "shim/loader/objects.h"

@@ -3,14 +3,12 @@
  * it knows what the program asked for. The evidence is gathered here: the unit, from the registry
  * or else by suspicion; the GPU; and the driver's files and log. policy/ concludes the cause from
  * it, and shim/deliver acts on that. A library that did not load fails no call, so it is kept until
- * the exit (missing_libraries.h).
+ * the exit (installation.h).
  */
 #pragma once
 
 #include "policy/diagnosis/action.h"
 #include "shim/api/entries.h"
-
-/* Turns a failed call into a diagnosis: gathers the evidence, has it concluded, and delivers it. */
 
 struct failure {
     struct call call;
@@ -36,6 +34,3 @@ __attribute__((cold)) void failure_handle(const struct failure *failure);
 void failure_check_static_runtime(const struct call *call);
 
 bool failure_is_about_images(const struct call *call, int code);
-
-/* Diagnoses an outermost call whose `code` is of the class ERROR_OF_INSTALLATION. */
-void installation_call_failed(const struct call *call, int code);

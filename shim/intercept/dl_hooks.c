@@ -1,12 +1,11 @@
 /* The shim's own dlsym, dlerror and dlclose, which stand in front of the loader's. */
 #include "policy/tables/ffi.h"
-#include "shim/diagnose/missing_libraries.h"
+#include "shim/diagnose/installation.h"
 #include "shim/intercept/routes.h"
 #include "shim/intercept/wrappers.h"
 #include "shim/loader/binding.h"
 #include "shim/loader/pins.h"
 #include "shim/loader/real_dl.h"
-#include "shim/loader/walk.h"
 #include "shim/track/legacy_static_runtime.h"
 
 #include <dlfcn.h>

@@ -70,3 +70,13 @@ void objects_hold(void (*work)(void *context), void *context);
 
 /* Returns how many objects have been unloaded so far, which includes those of a failed dlopen. */
 unsigned long long objects_unloaded(void);
+
+/* The loader stays locked for ever if another thread was in a walk when this process was forked. */
+bool walk_would_hang(void);
+
+/*
+ * This stands in for dl_iterate_phdr when a script asks for it. The script's callback needs the
+ * GIL, which another thread may hold while it is in the shim. So the list is lent to the shim for
+ * as long as the script's walk keeps it from changing.
+ */
+int walk_for_script(int (*callback)(struct dl_phdr_info *, size_t, void *), void *context);

@@ -2,11 +2,7 @@
 
 #include <string.h>
 
-/* A row launches if its kind is LAUNCH. */
-#define SECOND(first, second, ...) second
-#define IS_MARKED(...) SECOND(__VA_ARGS__, false, unused)
-#define MARK_LAUNCH unused, true
-#define LAUNCHES(kind, ...) IS_MARKED(MARK_##kind)
+#define LAUNCHES(kind, ...) (__builtin_strcmp(#kind, "LAUNCH") == 0)
 
 /* Names are held inline, because pointers would be relocated at the start of every process. */
 const struct entry_row entry_rows[] = {

@@ -38,6 +38,7 @@ struct delivery {
     struct text text, lines;
     struct call_site site; /* It is read only if needed, since that may mean a wait for the GIL. */
     bool site_is_known;
+    struct file_context context;
     struct package compiler_package;
     struct sites sites;
     char *sibling, *kernel_cache;
@@ -101,16 +102,15 @@ static const struct call_site *site_of(struct delivery *delivery, const struct d
 }
 
 /* These facts are slow to read and never affect the cause, so they wait until there is output. */
-static void add_details(struct delivery *delivery, struct diagnosis *d,
-                        struct file_context *context)
+static void add_details(struct delivery *delivery, struct diagnosis *d)
 {
     const struct call_site *site = site_of(delivery, d);
     d->script = site->script.length && !site->script.failed ? site->script.bytes : NULL;
     d->caller = site->function;
     d->caller_file = site->function_file;
     d->policy_is_jit = settings()->policy == POLICY_JIT;
-    file_context_read(d->file, true, context);
-    diagnosis_add_context(d, context);
+    file_context_read(d->file, true, &delivery->context);
+    diagnosis_add_context(d, &delivery->context);
     d->site = sites_find(&delivery->sites, d->file, d->package);
     if (!delivery->sibling && diagnosis_may_have_sibling(d))
         delivery->sibling = sibling_find(d->file, d->device, host_fits);
@@ -138,8 +138,7 @@ static const char *lasting_line(const struct diagnosis *d)
 static void add_output(struct delivery *delivery, struct delivered *delivered, struct diagnosis d,
                        bool show)
 {
-    struct file_context context;
-    add_details(delivery, &d, &context);
+    add_details(delivery, &d);
     struct response response = delivery->response;
     struct text_style style = {.error = true, .colour = terminal_wants_colour(STDERR_FILENO)};
     text_deinit(&delivered->error);
@@ -178,8 +177,7 @@ static const char *raised_line(struct delivery *delivery, struct diagnosis d)
     const char **known = key_text.failed ? NULL : store_find(key);
     if (known)
         return *known;
-    struct file_context context;
-    add_details(delivery, &d, &context);
+    add_details(delivery, &d);
     const char *lasting = lasting_line(&d);
     if (lasting && !key_text.failed)
         store_add(key, &lasting, sizeof lasting);

@@ -102,14 +102,22 @@ static void walk_objects(walk_callback *callback, void *context)
     count_down(&shim_walks);
 }
 
-static int stop_at_once(UNUSED struct dl_phdr_info *info, UNUSED size_t size, UNUSED void *unused)
+static int read_unloads(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 {
+    *(unsigned long long *)context = info->dlpi_subs;
     return 1;
+}
+
+unsigned long long objects_unloaded(void)
+{
+    unsigned long long count = 0;
+    walk_objects(read_unloads, &count);
+    return count;
 }
 
 static void *try_walk(UNUSED void *unused)
 {
-    dl_iterate_phdr(stop_at_once, NULL);
+    dl_iterate_phdr(read_unloads, &(unsigned long long){0});
     return NULL;
 }
 
@@ -224,19 +232,6 @@ static int run_held(UNUSED struct dl_phdr_info *first, UNUSED size_t size, void 
 void objects_hold(void (*work)(void *context), void *context)
 {
     walk_objects(run_held, &(struct held_work){work, context});
-}
-
-static int read_unloads(struct dl_phdr_info *info, UNUSED size_t size, void *context)
-{
-    *(unsigned long long *)context = info->dlpi_subs;
-    return 1;
-}
-
-unsigned long long objects_unloaded(void)
-{
-    unsigned long long count = 0;
-    walk_objects(read_unloads, &count);
-    return count;
 }
 
 const ElfW(Phdr) * object_segment_at(const struct object *object, const void *address)

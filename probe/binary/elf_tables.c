@@ -76,8 +76,10 @@ char *elf_function_at(const struct elf *elf, uint64_t address)
 
 static bool is_named(const struct elf_table *table, const Elf64_Sym *symbol, const void *wanted)
 {
-    AUTO_FREE char *name = name_at(table, symbol->st_name, strlen(wanted) + 1);
-    return name && strcmp(name, wanted) == 0;
+    char *name = name_at(table, symbol->st_name, strlen(wanted) + 1);
+    bool same = name && strcmp(name, wanted) == 0;
+    free(name);
+    return same;
 }
 
 bool elf_has_dynamic_symbol(const struct elf *elf, const char *name)

@@ -154,16 +154,19 @@ static char *expand_origin(const char *entry, const char *rpath_owner)
 static void walk_list(struct library_walk *walk, enum search_step step, const char *list,
                       const char *rpath_owner)
 {
-    AUTO_FREE char *copy = list && *list ? strdup(list) : NULL;
+    char *copy = list && *list ? strdup(list) : NULL;
     const char *separators = step == SEARCH_PRELOAD ? ": " : ":";
     for (char *rest = copy, *entry; !walk->ended && (entry = strsep(&rest, separators));) {
         walk->next = (struct library){NULL, step, entry, (char *)rpath_owner};
-        AUTO_FREE char *place = expand_origin(entry, rpath_owner);
+        char *place = expand_origin(entry, rpath_owner);
         if (place && step == SEARCH_PRELOAD)
             visit_path(walk, place);
         else if (place)
             walk_folder(walk, place, "");
+        free(place);
     }
+    walk->next = (struct library){0};
+    free(copy);
 }
 
 static void walk_rpaths(struct library_walk *walk, enum search_step step,
@@ -215,10 +218,11 @@ static void walk_elsewhere(struct library_walk *walk, rpath_file_list rpath_file
     walk->next = (struct library){.step = SEARCH_ELSEWHERE};
     for (; rpath_files && *rpath_files && !walk->ended; rpath_files++) {
         const char *site = strstr(*rpath_files, "-packages/");
-        AUTO_FREE char *parent =
+        char *parent =
             site ? strndup(*rpath_files, (size_t)(strchr(site, '/') - *rpath_files)) : NULL;
         if (parent)
             walk_folder(walk, parent, "nvidia/*/lib");
+        free(parent);
     }
     for (size_t i = 0; i < sizeof usual_prefixes / sizeof *usual_prefixes && !walk->ended; i++) {
         const char *prefix = getenv(usual_prefixes[i].variable);

@@ -1,4 +1,3 @@
-#include "cli/check/gate_output.h"
 #include "cli/check/text/check_page.h"
 #include "report/diagnosis_text.h"
 #include "report/rows.h"

@@ -1,4 +1,8 @@
-/* Reads the inputs of `kimg check` or a preflight, and has policy/ judge each file for each GPU. */
+/*
+ * Reads the inputs of `kimg check` or a preflight, and has the rules judge each file for each GPU.
+ * It gathers what they and the remedies need from this machine: its CUDA libraries and compilers,
+ * and the environments in which the files lie.
+ */
 #pragma once
 
 #include "cli/check/rules/check.h"

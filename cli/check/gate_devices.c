@@ -1,6 +1,6 @@
 #include "cli/check/gate_devices.h"
 
-#include "cli/check/rules/gate/comparison.h"
+#include "cli/check/rules/gate/gates.h"
 
 /* The oldest of the drivers decides whether the need for a later one is acceptable. */
 static struct device oldest_of(const struct driver_list *drivers)

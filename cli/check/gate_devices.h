@@ -1,7 +1,7 @@
 /* Chooses the GPUs and drivers on which the gates judge. */
 #pragma once
 
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/check.h"
 #include "cli/devices/device_options.h"
 
 /*

@@ -1,7 +1,7 @@
 /* Reads the old release that `kimg check --baseline` compares with. */
 #pragma once
 
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/check.h"
 #include "cli/input/input_scan.h"
 
 /* The files of a baseline, whose results are summaries. It must not be moved. */

@@ -1,5 +1,5 @@
 /* A stored `kimg list --json` file, which is then compared with itself as a baseline. */
-#include "cli/check/rules/gate/comparison.h"
+#include "cli/check/rules/gate/gates.h"
 #include "cli/input/summary/stored_listing.h"
 #include "tests/fuzz/fuzz.h"
 

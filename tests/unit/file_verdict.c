@@ -1,5 +1,5 @@
 /* The verdict on a whole file, as docs/cli.md defines it. */
-#include "cli/check/rules/gate/comparison.h"
+#include "cli/check/rules/gate/gates.h"
 #include "cli/input/summary/stored_listing.h"
 #include "tests/unit/tables.h"
 

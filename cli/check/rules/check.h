@@ -5,8 +5,126 @@
  */
 #pragma once
 
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/container.h"
+#include "cli/check/rules/forecast.h"
 #include "cli/common/level.h"
+#include "cli/input/summary/file_summary.h"
+#include "policy/diagnosis/diagnosis.h"
+
+/* This GPU is later than every generation, so only plain PTX fits it. */
+#define FUTURE_ARCH 399
+#define FUTURE_GPU ((const struct device){.index = -1, .arch = FUTURE_ARCH})
+
+struct check_row {
+    const struct input_file *file;
+    const struct device *device;
+    struct file_verdict verdict;
+    bool has_code;                   /* It has device code, or cannot be read. */
+    const struct forecast *forecast; /* NULL if none was asked for, or no kernel needs one */
+    const char *warning_reason;      /* why a bad verdict is only a warning, or NULL */
+    /* Its cause is CAUSE_NONE unless the file fails or is damaged. Its device is an image's own. */
+    struct diagnosis diagnosis;
+    /* `diagnosis` repeats this one, unless a fault of the code comes first. */
+    struct diagnosis machine_fault;
+    const char *machine_warning;    /* why that fault is only a warning, or NULL */
+    struct container_fit container; /* It is zeroed outside an image. */
+    struct unit damaged_unit;       /* It stands for the unit if the file as a whole is damaged. */
+
+    /* The caller may set these and the diagnosis's site before check_conclude, and frees them. */
+    bool in_environment;  /* Its input is an environment or an image, and has been read whole. */
+    struct words missing; /* CUDA's libraries that it or its package links and nothing provides */
+    struct row_details *details;
+};
+
+enum check_answer {
+    CHECK_RUNS,
+    CHECK_FAILS,
+    CHECK_CANNOT_TELL,
+};
+
+enum gate {
+    GATE_STRICT,
+    GATE_CUBIN,
+    GATE_PTX,
+    GATE_BASELINE,
+    GATE_COUNT,
+};
+
+/* What is asked of the inputs beyond that they run; see cli/check/rules/gate/gates.h. */
+struct gates {
+    bool strict, require_cubin, require_ptx;
+    const char *baseline; /* the old release's path, or NULL */
+    bool without_devices; /* Only the gates were asked for, so the check's rows are not shown. */
+    bool compares_named_gpus;    /* The baseline is compared on the check's GPUs, and not on all. */
+    struct device oldest_driver; /* Otherwise each GPU gets the driver of this one. */
+
+    const struct input_file *packages; /* see struct input_scan */
+
+    /* gates_conclude sets these. */
+    struct finding *findings;
+    size_t finding_count;
+    enum level outcomes[GATE_COUNT];
+    enum check_answer answer_without; /* the check's answer before the gates */
+    bool lacks_old_drivers; /* The baseline's listing does not say which drivers it needs. */
+};
+
+/* A line of one of the user's files, such as a lock file. `file` is NULL if there is none. */
+struct source_location {
+    const char *file;
+    unsigned line;
+};
+
+enum library_place {
+    LIBRARY_ABSENT,
+    LIBRARY_OFF_PATH, /* It is in one of CUDA's usual folders, where the loader does not look. */
+    LIBRARY_FOUND,
+};
+
+struct check {
+    /* The caller sets these. */
+    const struct device *devices;
+    size_t device_count;
+    char *const *ignored; /* the globs of --ignore */
+    size_t ignored_count;
+    bool is_preflight; /* A failure keeps a program from starting. */
+    bool quick;        /* Images are judged by their headers, and damage is not looked for. */
+    /* The inputs are some wheels of an environment, each checked alone. */
+    bool is_partial_install;
+    bool is_dependency; /* A package that is not among them requires them. */
+    struct gates gates;
+    /* The file of -r, and the quoted options that go with it, each after a blank; or NULL. */
+    const char *project, *project_options;
+    /* This tells where the user's files name a package. It may be NULL. */
+    struct source_location (*locate)(const void *context, const struct package *package);
+    const void *locate_context;
+    /* This looks on the machine for a library that a file links. It may be NULL. */
+    enum library_place (*find_library)(const char *name, const struct check_row *user);
+
+    /* check_add_rows and check_conclude set these, and the caller frees `rows`. */
+    struct check_row *rows; /* for each file in turn, one row for each device */
+    size_t row_count;
+    enum check_answer answer;
+    bool found_code;
+};
+
+/* This loops over the rows of every file for the GPU of `row`, which is among them. */
+#define EACH_ROW_OF_DEVICE(name, check, row)                                                  \
+    for (const struct check_row *(name) = (check)->rows + ((row)->device - (check)->devices); \
+         (name) < (check)->rows + (check)->row_count; (name) += (check)->device_count)
+
+/* Files that belong to no package share one if they are in the same input. */
+static inline bool check_rows_share_package(const struct check_row *a, const struct check_row *b)
+{
+    const struct package *own = a->file->package, *other = b->file->package;
+    return a->file->input == b->file->input &&
+           (own && other ? strcmp(own->name, other->name) == 0 : own == other);
+}
+
+/* Whether the row keeps the answer from being CHECK_RUNS. */
+static inline bool check_row_blocks(const struct check_row *row)
+{
+    return row->verdict.kind > VERDICT_SPECIALISED && !row->warning_reason;
+}
 
 /* Adds the rows with their verdicts. They borrow from the list of `files`. */
 void check_add_rows(struct check *check, const struct input_file *files);

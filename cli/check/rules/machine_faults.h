@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/check.h"
 #include "policy/tables/gpu_kinds.h"
 
 /* Whether a file without device code is kept for the functions below. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/check.h"
 #include "cli/common/alloc.h"
 
 struct package_group {

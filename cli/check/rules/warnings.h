@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/check/rules/check_row.h"
+#include "cli/check/rules/check.h"
 
 /* Gives those rows their `warning_reason`. Every row must have its verdict and its cause. */
 void check_add_warnings(struct check *check);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/check/check_output.h"
+#include "cli/check/rules/gate/gates.h"
 #include "cli/check/rules/root_causes.h"
 #include "cli/common/words.h"
 
@@ -56,3 +57,21 @@ void describe_checked_device(struct text *out, const struct check *check,
 
 /* Adds the path, and the name of the image or environment that holds it. */
 void describe_checked_file(struct text *out, const struct input_file *file);
+
+/* gate_text.c defines these. The first adds a paragraph for each finding. */
+void gates_text(struct text *out, const struct check *check, bool colour);
+
+/* Adds the closing lines of any check. They do not say "runs" if only a gate stands against it. */
+void gates_answers(struct text *out, const struct check *check);
+
+/* Adds an entry for each finding, and for each gate that passes. */
+void gates_ci_entries(struct ci_report *report, const struct check *check);
+
+/* finding_text.c defines these. This returns the option without its dashes, such as "require ptx".
+ */
+const char *gate_name(enum gate gate);
+const char *finding_name(enum finding_kind kind);
+
+/* These add a phrase with no line break. Only a failure has a remedy. */
+void finding_summary(struct text *out, const struct finding *finding);
+void finding_remedy(struct text *out, const struct finding *finding);

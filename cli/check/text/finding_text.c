@@ -1,4 +1,4 @@
-#include "cli/check/text/finding_text.h"
+#include "cli/check/text/check_page.h"
 
 #include "policy/tables/releases.h"
 

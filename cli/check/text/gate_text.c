@@ -1,8 +1,5 @@
 #include "base/string.h"
-#include "cli/check/check_output.h"
-#include "cli/check/gate_output.h"
 #include "cli/check/text/check_page.h"
-#include "cli/check/text/finding_text.h"
 #include "report/kernel_name.h"
 #include "report/rows.h"
 

@@ -1,4 +1,4 @@
-#include "cli/check/rules/gate/comparison.h"
+#include "cli/check/rules/gate/gates.h"
 
 #include "cli/check/rules/gate/pairing.h"
 #include "cli/devices/driver_version.h"

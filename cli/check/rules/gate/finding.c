@@ -1,4 +1,4 @@
-#include "cli/check/rules/gate/finding.h"
+#include "cli/check/rules/gate/gates.h"
 
 #include "cli/check/rules/warnings.h"
 #include "cli/common/alloc.h"

@@ -1,8 +1,6 @@
 #include "cli/check/rules/gate/gates.h"
 
 #include "base/string.h"
-#include "cli/check/rules/check.h"
-#include "cli/check/rules/gate/comparison.h"
 #include "cli/check/rules/gate/pairing.h"
 #include "cli/check/rules/warnings.h"
 

@@ -5,7 +5,6 @@
 #include "cli/check/gate_files.h"
 #include "cli/check/project/summary_store.h"
 #include "cli/check/rules/gate/gates.h"
-#include "cli/check/text/check_page.h"
 #include "cli/common/alloc.h"
 #include "cli/common/ci_report.h"
 #include "cli/input/input_options.h"
@@ -22,7 +21,7 @@ struct check_options {
     const char *driver_value, *format_value;
     char **ignored;
     size_t ignored_count;
-    bool jit, ptx_only, quick;
+    bool jit, ptx_only, quick, by_file;
     enum format format;
     struct check_style style;
 };
@@ -86,7 +85,7 @@ static void take_option(int option, struct check_options *ret)
     ret->ptx_only |= option == 'P';
     ret->quick |= option == 'q';
     ret->gates.strict |= option == 's';
-    ret->style.by_file |= option == 'f';
+    ret->by_file |= option == 'f';
 }
 
 static void refuse_conflicts(const struct check_options *options)
@@ -145,25 +144,11 @@ static void read_arguments(int argc, char **argv, struct check_options *ret)
     refuse_conflicts(ret);
 }
 
-static void add_text(struct text *out, const struct check *check, struct check_style style)
-{
-    style.without_answers = gate_is_on(&check->gates, GATE_COUNT);
-    if (!check->gates.without_devices)
-        check_text(out, check, style);
-    forecasts_text(out, check);
-    if (style.without_answers) {
-        gates_text(out, check, style.colour);
-        gates_answers(out, check);
-        if (!check->gates.without_devices)
-            check_what_to_do(out, check, style);
-    }
-}
-
 static void add_result(struct text *out, const struct check *check,
                        const struct check_options *options)
 {
     if (options->format == FORMAT_TEXT) {
-        add_text(out, check, options->style);
+        check_text(out, check, options->style);
     } else if (options->format == FORMAT_JSON) {
         check_json(out, check);
     } else {
@@ -231,9 +216,13 @@ static int run_check(int argc, char **argv)
         old_release_init(options.gates.baseline, &old);
     devices_pair_for_gates(&options.gates, old.scan.files, &options.drivers, &check_command,
                            &options.devices);
-    struct check check = {options.devices.devices, options.devices.count,
-                          options.ignored,         .ignored_count = options.ignored_count,
-                          .quick = options.quick,  .gates = options.gates};
+    struct check check = {options.devices.devices,
+                          options.devices.count,
+                          options.ignored,
+                          .ignored_count = options.ignored_count,
+                          .quick = options.quick,
+                          .gates = options.gates,
+                          .by_file = options.by_file && options.format == FORMAT_TEXT};
     enum status status =
         (options.project.file ? check_project : check_paths)(&options, check, old.scan.files);
     inputs_deinit(&options.inputs);

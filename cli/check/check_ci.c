@@ -1,4 +1,5 @@
 #include "cli/check/text/check_page.h"
+#include "cli/input/project/project.h"
 #include "report/diagnosis_text.h"
 #include "report/rows.h"
 
@@ -12,11 +13,10 @@ static void add_details(struct text *out, const struct check_row *row, const str
     add_row(out, "warning", row->warning_reason);
 }
 
-static void add_entry(struct ci_report *report, const struct root_causes *causes,
+static void add_entry(struct ci_report *report, const struct check *check,
                       const struct check_row *row)
 {
-    const struct check *check = causes->check;
-    const struct root_cause *root = causes->of_row[row - check->rows];
+    const struct root_cause *root = row->root_cause;
     const struct diagnosis *diagnosis = &row->diagnosis;
     const char *cause = cause_name(diagnosis->cause), *verdict = verdict_name(row->verdict.kind);
     /* A source file that lost an architecture looks like a specialised unit, so those are shown. */
@@ -32,9 +32,9 @@ static void add_entry(struct ci_report *report, const struct root_causes *causes
         diagnosis_summary(&entry->summary, diagnosis);
     else
         check_row_remark(&entry->summary, row);
-    struct source_location location = root_causes_locate(causes, row);
-    text_add_safe(&entry->file, location.file ?: "");
-    entry->line = location.line;
+    const struct package_file *named = check_project_entry(check, row);
+    text_add_safe(&entry->file, named ? named->file : "");
+    entry->line = named ? named->line : 0;
     entry->is_covered = root && root->main != row;
     if (root && root->main == row)
         root_cause_text(&entry->details, check, root, false);
@@ -45,11 +45,9 @@ static void add_entry(struct ci_report *report, const struct root_causes *causes
 void check_ci_report(const struct check *check, struct ci_report *ret)
 {
     *ret = (struct ci_report){.name = "kimg check"};
-    AUTO(root_causes) causes;
-    root_causes_init(check, false, &causes);
     for (size_t i = 0; i < check->row_count && !check->gates.without_devices; i++) {
         if (check->rows[i].verdict.kind != VERDICT_NO_CODE)
-            add_entry(ret, &causes, &check->rows[i]);
+            add_entry(ret, check, &check->rows[i]);
     }
     gates_ci_entries(ret, check);
     if (ret->count) {

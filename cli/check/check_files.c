@@ -229,20 +229,6 @@ static void check_on_machine(struct check_run *run, bool are_at_hand)
     }
 }
 
-static void check_rows_deinit(struct check *check)
-{
-    EACH_ITEM(struct check_row, row, check->rows, check->row_count) {
-        if (row->details) {
-            library_versions_deinit(&row->details->on_disk);
-            free(row->details->sibling);
-        }
-        free(row->details);
-        words_deinit(&row->missing);
-        free((void *)row->verdict.kernels);
-    }
-    free(check->rows);
-}
-
 void check_files(struct check_run *run)
 {
     bool reads_files = !run->files;
@@ -253,7 +239,14 @@ void check_files(struct check_run *run)
 
 void check_run_deinit(struct check_run *run)
 {
-    check_rows_deinit(&run->check);
+    EACH_ITEM(struct check_row, row, run->check.rows, run->check.row_count) {
+        if (row->details) {
+            library_versions_deinit(&row->details->on_disk);
+            free(row->details->sibling);
+        }
+        free(row->details);
+    }
+    check_deinit(&run->check);
     input_scan_deinit(&run->scan);
     sites_deinit(&run->sites);
     for (size_t i = 0; run->forecasters && i < run->check.device_count; i++) {

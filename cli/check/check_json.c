@@ -1,9 +1,10 @@
 #include "cli/check/text/check_page.h"
 #include "cli/devices/driver_version.h"
+#include "cli/input/project/project.h"
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
 
-static void put_row(struct text *out, const struct check_row *row, const struct root_cause *root)
+static void put_row(struct text *out, const struct check_row *row)
 {
     const struct file_verdict *verdict = &row->verdict;
     const struct diagnosis *diagnosis = &row->diagnosis;
@@ -15,8 +16,8 @@ static void put_row(struct text *out, const struct check_row *row, const struct 
     json_put_device(out, "device", row->device);
     json_put_string(out, "verdict", verdict_name(verdict->kind));
     json_put_string(out, "cause", cause_name(diagnosis->cause));
-    if (root)
-        json_put_number(out, "root_cause", (long long)root->index);
+    if (row->root_cause)
+        json_put_number(out, "root_cause", (long long)row->root_cause->index);
     else
         json_put_string(out, "root_cause", NULL);
     if (diagnosis->cause != CAUSE_NONE)
@@ -40,23 +41,23 @@ static void put_row(struct text *out, const struct check_row *row, const struct 
     json_close(out, '}');
 }
 
-static void put_root_cause(struct text *out, const struct root_causes *causes,
+static void put_root_cause(struct text *out, const struct check *check,
                            const struct root_cause *root)
 {
     const struct check_row *main = root->main;
-    struct source_location location = root_causes_locate(causes, main);
+    const struct package_file *entry = check_project_entry(check, main);
     json_open(out, NULL, '{');
     json_put_cause(out, &main->diagnosis);
     json_put_package(out, root->package);
     json_put_string(out, "file", row_blames_machine(main) ? NULL : main->file->path);
     json_put_string(out, "input", main->file->input_name);
-    if (json_open_or_null(out, "location", location.file)) {
-        json_put_string(out, "file", location.file);
-        json_put_number(out, "line", location.line);
+    if (json_open_or_null(out, "location", entry)) {
+        json_put_string(out, "file", entry->file);
+        json_put_number(out, "line", entry->line);
         json_close(out, '}');
     }
     json_open(out, "devices", '[');
-    for (size_t i = 0; i < causes->check->device_count; i++) {
+    for (size_t i = 0; i < check->device_count; i++) {
         if (root->on_gpu[i])
             json_put_device(out, NULL, root->on_gpu[i]->device);
     }
@@ -65,19 +66,12 @@ static void put_root_cause(struct text *out, const struct root_causes *causes,
     json_close(out, '}');
 }
 
-static const char *const answers[] = {
-    [CHECK_RUNS] = "yes", [CHECK_FAILS] = "no", [CHECK_CANNOT_TELL] = "unknown"};
-
-static void put_cell(struct text *out, const struct check *check, struct check_span input,
-                     size_t device)
+static void put_answer(struct text *out, const struct device *device, struct check_tally tally)
 {
-    struct check_tally tally = check_tally_of(check, input, device);
-    enum check_answer answer = tally.level == LEVEL_FAILURE   ? CHECK_FAILS
-                               : tally.level == LEVEL_UNKNOWN ? CHECK_CANNOT_TELL
-                                                              : CHECK_RUNS;
+    static const char *const answers[LEVEL_COUNT] = {"yes", "yes", "unknown", "no"};
     json_open(out, NULL, '{');
-    json_put_device(out, "device", &check->devices[device]);
-    json_put_string(out, "runs", answers[answer]);
+    json_put_device(out, "device", device);
+    json_put_string(out, "runs", answers[tally.level]);
     json_put_number(out, "failures", (long long)tally.levels[LEVEL_FAILURE]);
     json_put_number(out, "warnings", (long long)tally.levels[LEVEL_WARNING]);
     json_close(out, '}');
@@ -89,13 +83,13 @@ static void put_inputs(struct text *out, const struct check *check)
                                         [INPUT_IS_ENVIRONMENT] = "environment",
                                         [INPUT_IS_IMAGE] = "image"};
     json_open(out, "inputs", '[');
-    for (struct check_span input = {0}; check_next_input(check, &input);) {
+    for (const struct file_group *input = check->inputs; input; input = input->next) {
         json_open(out, NULL, '{');
-        json_put_string(out, "name", input.first->file->input_name);
-        json_put_string(out, "kind", kinds[input.first->file->input_kind]);
+        json_put_string(out, "name", input->first->input_name);
+        json_put_string(out, "kind", kinds[input->first->input_kind]);
         json_open(out, "answers", '[');
         for (size_t i = 0; i < check->device_count && !check->gates.without_devices; i++)
-            put_cell(out, check, input, i);
+            put_answer(out, &check->devices[i], file_group_tally(input, i));
         json_close(out, ']');
         json_close(out, '}');
     }
@@ -164,20 +158,19 @@ static void put_gates(struct text *out, const struct check *check)
 
 void check_json(struct text *out, const struct check *check)
 {
+    static const char *const answers[] = {
+        [CHECK_RUNS] = "yes", [CHECK_FAILS] = "no", [CHECK_CANNOT_TELL] = "unknown"};
     json_begin_document(out);
     json_put_string(out, "runs", answers[check->answer]);
     json_put_bool(out, "quick", check->quick);
-    AUTO(root_causes) causes;
-    root_causes_init(check, false, &causes);
     json_open(out, "root_causes", '[');
-    for (const struct root_cause *root = causes.first; root && !check->gates.without_devices;
-         root = root->hh.next)
-        put_root_cause(out, &causes, root);
+    for (const struct root_cause *root = check->root_causes; root; root = root->hh.next)
+        put_root_cause(out, check, root);
     json_close(out, ']');
     json_open(out, "results", '[');
     for (size_t i = 0; i < check->row_count && !check->gates.without_devices; i++) {
         if (check->rows[i].verdict.kind != VERDICT_NO_CODE)
-            put_row(out, &check->rows[i], causes.of_row[i]);
+            put_row(out, &check->rows[i]);
     }
     json_close(out, ']');
     put_inputs(out, check);

@@ -233,17 +233,6 @@ static void fill_site(struct package_files packages, struct site *site)
     }
 }
 
-static struct source_location locate(const void *context, const struct package *package)
-{
-    const struct package_check *check = context;
-    const struct package_file *found =
-        package
-            ? package_files_find(check->packages, package->name, package->manager == MANAGER_CONDA)
-            : NULL;
-    return found && *found->file ? (struct source_location){found->file, found->line}
-                                 : (struct source_location){0};
-}
-
 static struct input_file *add_own_entry(struct input_file **files, const char *name,
                                         const char *path)
 {
@@ -296,8 +285,7 @@ void check_packages(const struct summary_store *store, struct package_files pack
     fill_site(packages, &check->site);
     check->run.site = &check->site;
     check->run.check.project = *store->project->path ? store->project->path : NULL;
-    check->run.check.locate = locate;
-    check->run.check.locate_context = check;
+    check->run.check.packages = &check->packages;
     check_files(&check->run);
 }
 

@@ -1,7 +1,7 @@
 #include "cli/check/rules/check.h"
 
-#include "base/array.h"
 #include "cli/check/rules/machine_faults.h"
+#include "cli/check/rules/root_causes.h"
 #include "cli/check/rules/warnings.h"
 #include "cli/common/alloc.h"
 
@@ -111,38 +111,18 @@ void check_conclude(struct check *check)
     else if (worst != VERDICT_NO_CODE || !check->found_code)
         check->answer = CHECK_CANNOT_TELL;
     check->gates.answer_without = check->answer;
+    file_groups_find(check);
+    if (!check->gates.without_devices)
+        root_causes_find(check);
 }
 
-enum level check_row_level(const struct check_row *row)
+void check_deinit(struct check *check)
 {
-    if (row->warning_reason)
-        return LEVEL_WARNING;
-    if (!check_row_blocks(row))
-        return LEVEL_PASS;
-    return verdict_fails(row->verdict.kind) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
-}
-
-bool check_next_input(const struct check *check, struct check_span *span)
-{
-    const struct check_row *end = check->rows + check->row_count;
-    span->first = span->end = span->end ? span->end : check->rows;
-    while (span->end < end && span->end->file->input == span->first->file->input)
-        span->end++;
-    return span->first < end;
-}
-
-struct check_tally check_tally_of(const struct check *check, struct check_span span, size_t device)
-{
-    struct check_tally tally = {0};
-    bool has_code = false;
-    for (size_t i = device; i < (size_t)(span.end - span.first); i += check->device_count) {
-        enum level level = check_row_level(&span.first[i]);
-        bool counts = span.first[i].verdict.kind != VERDICT_NO_CODE;
-        tally.files += counts;
-        tally.levels[level] += counts;
-        tally.level = level > tally.level ? level : tally.level;
-        has_code |= span.first[i].has_code;
+    root_causes_free(check->root_causes);
+    file_group_destroy(check->whole);
+    EACH_ITEM(struct check_row, row, check->rows, check->row_count) {
+        words_deinit(&row->missing);
+        free((void *)row->verdict.kernels);
     }
-    tally.level = has_code || tally.level == LEVEL_FAILURE ? tally.level : LEVEL_UNKNOWN;
-    return tally;
+    free(check->rows);
 }

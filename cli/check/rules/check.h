@@ -29,11 +29,13 @@ struct check_row {
     const char *machine_warning;    /* why that fault is only a warning, or NULL */
     struct container_fit container; /* It is zeroed outside an image. */
     struct unit damaged_unit;       /* It stands for the unit if the file as a whole is damaged. */
+    struct root_cause *root_cause;  /* NULL unless it is a fault */
+    bool is_replaced;               /* A root cause replaces its package on this GPU. */
 
-    /* The caller may set these and the diagnosis's site before check_conclude, and frees them. */
+    /* The caller may set these and the diagnosis's site before check_conclude. */
     bool in_environment;  /* Its input is an environment or an image, and has been read whole. */
     struct words missing; /* CUDA's libraries that it or its package links and nothing provides */
-    struct row_details *details;
+    struct row_details *details; /* The caller frees it. */
 };
 
 enum check_answer {
@@ -68,12 +70,6 @@ struct gates {
     bool lacks_old_drivers; /* The baseline's listing does not say which drivers it needs. */
 };
 
-/* A line of one of the user's files, such as a lock file. `file` is NULL if there is none. */
-struct source_location {
-    const char *file;
-    unsigned line;
-};
-
 enum library_place {
     LIBRARY_ABSENT,
     LIBRARY_OFF_PATH, /* It is in one of CUDA's usual folders, where the loader does not look. */
@@ -88,21 +84,23 @@ struct check {
     size_t ignored_count;
     bool is_preflight; /* A failure keeps a program from starting. */
     bool quick;        /* Images are judged by their headers, and damage is not looked for. */
+    bool by_file;      /* Each file is a group, and has a root cause of its own on each GPU. */
     /* The inputs are some wheels of an environment, each checked alone. */
     bool is_partial_install;
     bool is_dependency; /* A package that is not among them requires them. */
     struct gates gates;
     /* The file of -r, and the quoted options that go with it, each after a blank; or NULL. */
     const char *project, *project_options;
-    /* This tells where the user's files name a package. It may be NULL. */
-    struct source_location (*locate)(const void *context, const struct package *package);
-    const void *locate_context;
+    const struct package_files *packages; /* They say where that file names each; or NULL. */
     /* This looks on the machine for a library that a file links. It may be NULL. */
     enum library_place (*find_library)(const char *name, const struct check_row *user);
 
-    /* check_add_rows and check_conclude set these, and the caller frees `rows`. */
+    /* check_add_rows and check_conclude set these. */
     struct check_row *rows; /* for each file in turn, one row for each device */
     size_t row_count;
+    struct file_group *whole;       /* Its parts are the inputs. */
+    struct file_group *inputs;      /* a list of those, in the order in which they were given */
+    struct root_cause *root_causes; /* a hash table, which `hh.next` walks in order */
     enum check_answer answer;
     bool found_code;
 };
@@ -126,26 +124,18 @@ static inline bool check_row_blocks(const struct check_row *row)
     return row->verdict.kind > VERDICT_SPECIALISED && !row->warning_reason;
 }
 
+static inline enum level check_row_level(const struct check_row *row)
+{
+    if (row->warning_reason)
+        return LEVEL_WARNING;
+    if (!check_row_blocks(row))
+        return LEVEL_PASS;
+    return verdict_fails(row->verdict.kind) ? LEVEL_FAILURE : LEVEL_UNKNOWN;
+}
+
 /* Adds the rows with their verdicts. They borrow from the list of `files`. */
 void check_add_rows(struct check *check, const struct input_file *files);
 
-/* Adds the other faults and the warnings, and sets the answer. */
+/* Adds the other faults, the warnings, the groups and the root causes, and sets the answer. */
 void check_conclude(struct check *check);
-
-enum level check_row_level(const struct check_row *row);
-
-/* The rows of one input. */
-struct check_span {
-    const struct check_row *first, *end;
-};
-
-/* The rows of one GPU that have a verdict, by their levels. */
-struct check_tally {
-    size_t files, levels[LEVEL_COUNT];
-    enum level level; /* the worst; LEVEL_UNKNOWN also if none has device code */
-};
-
-struct check_tally check_tally_of(const struct check *check, struct check_span span, size_t device);
-
-/* Moves a span, which starts zeroed, to the next input. Returns false if there is none. */
-bool check_next_input(const struct check *check, struct check_span *span);
+void check_deinit(struct check *check);

@@ -39,14 +39,14 @@ static enum build_fault build_fault_of(const struct check_row *row)
 }
 
 /* Whether the row is of a package that came with the group's main one. */
-static bool came_along(const struct package_group *group, const struct check_row *row)
+static bool came_along(const struct file_group *group, const struct check_row *row)
 {
     return group->is_cuda ||
            (group->package && !package_is(group->package, row->file->package->name));
 }
 
 /* The main package comes first. A wheel for several systems is most likely meant for Linux. */
-static bool is_more_telling(const struct package_group *group, const struct check_row *a,
+static bool is_more_telling(const struct file_group *group, const struct check_row *a,
                             const struct check_row *b)
 {
     if (!b)
@@ -60,7 +60,7 @@ static bool is_more_telling(const struct package_group *group, const struct chec
     return a->verdict.units > b->verdict.units;
 }
 
-static struct build_faults build_faults_of(const struct package_group *group, size_t device)
+static struct build_faults build_faults_of(const struct file_group *group, size_t device)
 {
     struct build_faults found = {0};
     for (size_t i = 0; group && i < group->count; i++) {
@@ -88,7 +88,7 @@ static void add_targets(struct text *name, const struct diagnosis *d)
  * Rows get the same name if they have one root cause. Where another build is the remedy, a row
  * takes the cause of the one that shows the fault best. What came along goes whatever that is.
  */
-static void add_name(struct text *name, const struct package_group *group,
+static void add_name(struct text *name, const struct file_group *group,
                      const struct build_faults *faults, const struct check_row *row, bool by_file)
 {
     enum build_fault kind = build_fault_of(row);
@@ -110,17 +110,16 @@ static void add_name(struct text *name, const struct package_group *group,
     }
 }
 
-static void add_fault(struct root_causes *causes, const struct text *name,
-                      const struct package_group *group, const struct check_row *row)
+static void add_fault(struct check *check, const struct text *name, const struct file_group *group,
+                      struct check_row *row)
 {
-    const struct check *check = causes->check;
-    struct root_cause *cause = HASH_FIND_OR_ADD(causes->first, text_string(name), name->length);
-    if (!cause->count) {
-        cause->index = HASH_COUNT(causes->first) - 1;
+    struct root_cause *cause =
+        HASH_FIND_OR_ADD(check->root_causes, text_string(name), name->length);
+    if (!cause->on_gpu) {
+        cause->index = HASH_COUNT(check->root_causes) - 1;
         cause->on_gpu = or_exit(calloc(check->device_count, sizeof(const struct check_row *)));
     }
-    APPEND_OR_EXIT(cause->rows, cause->count, row);
-    causes->of_row[row - check->rows] = cause;
+    row->root_cause = cause;
     const struct check_row **best = &cause->on_gpu[row->device - check->devices];
     if (*best && (row_blames_machine(row) || !is_more_telling(group, row, *best)))
         return;
@@ -135,58 +134,36 @@ static void add_fault(struct root_causes *causes, const struct text *name,
                              : row->file->package;
 }
 
-static void add_group(struct root_causes *causes, const struct package_group *own, size_t device,
-                      bool by_file)
+static void add_group(struct check *check, const struct file_group *own, size_t device)
 {
     struct build_faults faults = build_faults_of(own->follows, device);
-    const struct package_group *replaced = faults.rows[BUILD_FAULT_ANY] ? own->follows : own;
+    const struct file_group *replaced = faults.rows[BUILD_FAULT_ANY] ? own->follows : own;
     if (replaced == own)
         faults = build_faults_of(own, device);
     for (size_t i = 0; i < own->count; i++) {
-        const struct check_row *row = &own->files[i][device];
-        causes->is_replaced[row - causes->check->rows] =
-            own->package && faults.rows[BUILD_FAULT_ANY];
+        struct check_row *row = &own->files[i][device];
+        row->is_replaced = own->package && faults.rows[BUILD_FAULT_ANY];
         if (!is_fault(row))
             continue;
-        const struct package_group *group = build_fault_of(row) ? replaced : own;
+        const struct file_group *group = build_fault_of(row) ? replaced : own;
         AUTO(text) name = {0};
-        add_name(&name, group, &faults, row, by_file);
-        add_fault(causes, &name, group, row);
+        add_name(&name, group, &faults, row, check->by_file);
+        add_fault(check, &name, group, row);
     }
 }
 
-static int by_place(const void *left, const void *right)
+void root_causes_find(struct check *check)
 {
-    const struct check_row *a = *(const void *const *)left, *b = *(const void *const *)right;
-    return (a > b) - (a < b);
-}
-
-void root_causes_init(const struct check *check, bool by_file, struct root_causes *ret)
-{
-    *ret = (struct root_causes){
-        .check = check,
-        .of_row = or_exit(calloc(check->row_count + 1, sizeof(const struct root_cause *))),
-        .is_replaced = or_exit(calloc(check->row_count + 1, sizeof *ret->is_replaced)),
-    };
-    package_groups_init(check, by_file, &ret->groups);
-    EACH_ITEM(const struct grouped_input, input, ret->groups.inputs, ret->groups.count) {
-        for (const struct package_group *group = input->groups; group; group = group->hh.next) {
+    for (const struct file_group *input = check->whole->parts; input; input = input->hh.next) {
+        for (const struct file_group *group = input->parts; group; group = group->hh.next) {
             for (size_t device = 0; device < check->device_count; device++)
-                add_group(ret, group, device, by_file);
+                add_group(check, group, device);
         }
     }
-    for (struct root_cause *cause = ret->first; cause; cause = cause->hh.next)
-        qsort((void *)cause->rows, cause->count, sizeof(const struct check_row *), by_place);
-}
-
-struct source_location root_causes_locate(const struct root_causes *causes,
-                                          const struct check_row *row)
-{
-    const struct check *check = causes->check;
-    const struct root_cause *cause = causes->of_row[row - check->rows];
-    const struct package *package = cause ? cause->package : row->file->package;
-    return check->locate && package ? check->locate(check->locate_context, package)
-                                    : (struct source_location){0};
+    EACH_ITEM(const struct check_row, row, check->rows, check->row_count) {
+        if (row->root_cause)
+            APPEND_OR_EXIT(row->root_cause->rows, row->root_cause->count, row);
+    }
 }
 
 static void destroy_cause(struct root_cause *cause)
@@ -196,10 +173,7 @@ static void destroy_cause(struct root_cause *cause)
     free(cause);
 }
 
-void root_causes_deinit(struct root_causes *causes)
+void root_causes_free(struct root_cause *causes)
 {
-    HASH_DESTROY(causes->first, destroy_cause);
-    package_groups_deinit(&causes->groups);
-    free((void *)causes->of_row);
-    free(causes->is_replaced);
+    HASH_DESTROY(causes, destroy_cause);
 }

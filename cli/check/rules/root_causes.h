@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/check/rules/package_groups.h"
+#include "cli/check/rules/file_groups.h"
 
 struct root_cause {
     size_t index; /* its place in the list, from 0 */
@@ -19,24 +19,9 @@ struct root_cause {
     char name[];
 };
 
-struct root_causes {
-    const struct check *check;
-    struct package_groups groups;
-    struct root_cause *first;         /* a hash table, which `hh.next` walks in order */
-    const struct root_cause **of_row; /* for each of the check's rows, or NULL */
-    bool *is_replaced; /* for each row: a root cause replaces its package on that GPU */
-};
-
-/*
- * `check` has been concluded, and the result borrows from it. With `by_file`, each file and GPU has
- * a root cause of its own.
- */
-void root_causes_init(const struct check *check, bool by_file, struct root_causes *ret);
-void root_causes_deinit(struct root_causes *causes);
-
-/* Returns where the user's files name the package to replace, or else the row's own. */
-struct source_location root_causes_locate(const struct root_causes *causes,
-                                          const struct check_row *row);
+/* Sets the check's `root_causes`, and each row's. The check must have its groups. */
+void root_causes_find(struct check *check);
+void root_causes_free(struct root_cause *causes);
 
 /* Whether the fault is the machine's or the image's, so that no file or package is to blame. */
 bool row_blames_machine(const struct check_row *row);

@@ -5,24 +5,17 @@
 #define GPUS_TOLD_SINGLY 8
 #define UNLESS_WARNED ", unless it uses a file with a warning"
 
-static struct check_tally tally_of(const struct check *check, size_t device)
-{
-    return check_tally_of(check, (struct check_span){check->rows, check->rows + check->row_count},
-                          device);
-}
-
 /* Each image or environment runs or fails by itself, so the answer says which of them fail. */
 static void add_failing_inputs(struct text *out, const struct check *check, size_t device)
 {
     AUTO(words) names = {0};
     bool has_machines = false;
-    for (size_t i = device; i < check->row_count; i += check->device_count) {
-        has_machines |= check->rows[i].file->input_kind != INPUT_IS_PATH;
-        if (check_row_level(&check->rows[i]) == LEVEL_FAILURE)
-            words_add(&names, "%s", check->rows[i].file->input_name);
+    for (const struct file_group *input = check->inputs; input; input = input->next) {
+        has_machines |= input->first->input_kind != INPUT_IS_PATH;
+        if (file_group_tally(input, device).level == LEVEL_FAILURE)
+            words_add(&names, "%s", input->first->input_name);
     }
-    if (!has_machines || check->is_preflight ||
-        check->rows->file->input == check->rows[check->row_count - 1].file->input)
+    if (!has_machines || !check->inputs->next)
         return;
     text_add(out, " (in ");
     check_add_few(out, &names);
@@ -32,7 +25,7 @@ static void add_failing_inputs(struct text *out, const struct check *check, size
 static void add_answer(struct text *out, const struct check *check, size_t device)
 {
     const struct device *gpu = &check->devices[device];
-    struct check_tally tally = tally_of(check, device);
+    struct check_tally tally = file_group_tally(check->whole, device);
     size_t failing = tally.levels[LEVEL_FAILURE];
     struct gpu_marks marks = check_gpu_marks(check, gpu);
     text_add(out, level_answer(tally.level));
@@ -63,7 +56,7 @@ static void add_shared_answer(struct text *out, const struct check *check, enum 
 {
     size_t count = 0;
     for (size_t i = 0; i < check->device_count; i++) {
-        if (tally_of(check, i).level != answer)
+        if (file_group_tally(check->whole, i).level != answer)
             continue;
         text_add(out, count ? "" : level_answer(answer));
         check_list_add_gpu(out, !count++, check, &check->devices[i]);

@@ -15,10 +15,16 @@
 /* root_cause_text.c defines these. The first adds the diagnosis, and all that shares it. */
 void root_cause_text(struct text *out, const struct check *check, const struct root_cause *cause,
                      bool colour);
-void root_causes_advice(struct text *out, const struct root_causes *causes);
+void root_causes_advice(struct text *out, const struct check *check);
 
 /* check_table.c defines this. */
-void check_table(struct text *out, const struct root_causes *causes, struct check_style style);
+void check_table(struct text *out, const struct check *check, bool colour);
+
+/* check_answers.c defines this. It adds the answer for each GPU, and what was not considered. */
+void check_answers(struct text *out, const struct check *check);
+
+/* check_remark.c defines this. It adds what a verdict rests on, or nothing for a plain "ok". */
+void check_row_remark(struct text *out, const struct check_row *row);
 
 /* check_words.c defines the rest. This returns a row's verdict as the table has it. */
 const char *check_row_cell(const struct check_row *row);
@@ -57,6 +63,10 @@ void describe_checked_device(struct text *out, const struct check *check,
 
 /* Adds the path, and the name of the image or environment that holds it. */
 void describe_checked_file(struct text *out, const struct input_file *file);
+
+/* Returns where the user's files name the package to replace, or else the row's own; or NULL. */
+const struct package_file *check_project_entry(const struct check *check,
+                                               const struct check_row *row);
 
 /* gate_text.c defines these. The first adds a paragraph for each finding. */
 void gates_text(struct text *out, const struct check *check, bool colour);

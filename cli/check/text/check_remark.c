@@ -1,4 +1,4 @@
-#include "cli/check/check_output.h"
+#include "cli/check/text/check_page.h"
 #include "report/diagnosis_text.h"
 
 static void add_passing(struct text *out, const struct file_verdict *verdict)

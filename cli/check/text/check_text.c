@@ -72,26 +72,24 @@ static void add_note(struct text *out, const struct check *check, const struct c
 }
 
 /* A warning is pointless if its package has to be replaced anyway. */
-static bool is_moot(const struct root_causes *causes, const struct check_row *file)
+static bool is_moot(const struct check *check, const struct check_row *file)
 {
-    EACH_ITEM(const struct check_row, row, file, causes->check->device_count) {
-        if (needs_note(row) &&
-            !(row->warning_reason && causes->is_replaced[row - causes->check->rows]))
+    EACH_ITEM(const struct check_row, row, file, check->device_count) {
+        if (needs_note(row) && !(row->warning_reason && row->is_replaced))
             return false;
     }
     return true;
 }
 
 /* A package's files follow each other, and one note stands for a run of equal warnings. */
-static void add_notes(struct text *out, const struct root_causes *causes)
+static void add_notes(struct text *out, const struct check *check)
 {
-    const struct check *check = causes->check;
     const struct check_row *told = NULL;
     size_t repeats = 0, left_out = 0;
-    for (size_t first = 0; first < check->row_count; first += check->device_count) {
-        const struct check_row *file = &check->rows[first];
+    for (size_t i = 0; i < check->whole->count; i++) {
+        const struct check_row *file = check->whole->files[i];
         const struct check_row *row = noted_row(check, file);
-        if (row && is_moot(causes, file)) {
+        if (row && is_moot(check, file)) {
             left_out++;
         } else if (row && told && have_same_warnings(check, file, told)) {
             add_row(out, repeats++ ? "" : "also", row_blames_machine(row) ? NULL : row->file->path);
@@ -108,26 +106,24 @@ static void add_notes(struct text *out, const struct root_causes *causes)
 
 void check_text(struct text *out, const struct check *check, struct check_style style)
 {
-    AUTO(root_causes) causes;
-    root_causes_init(check, style.by_file, &causes);
-    /* A message has said that the only input has no device code. */
-    if (!causes.groups.count || (causes.groups.count == 1 && !causes.groups.inputs->groups))
-        return;
-    for (const struct root_cause *cause = causes.first; cause; cause = cause->hh.next) {
+    /* Otherwise a message has said that the only input has no device code. */
+    bool has_table = check->whole->count || HASH_COUNT(check->whole->parts) > 1;
+    for (const struct root_cause *cause = check->root_causes; cause; cause = cause->hh.next) {
         root_cause_text(out, check, cause, style.colour);
         text_add(out, "\n");
     }
-    check_table(out, &causes, style);
-    add_notes(out, &causes);
-    if (style.without_answers)
-        return;
-    check_answers(out, check);
-    root_causes_advice(out, &causes);
-}
-
-void check_what_to_do(struct text *out, const struct check *check, struct check_style style)
-{
-    AUTO(root_causes) causes;
-    root_causes_init(check, style.by_file, &causes);
-    root_causes_advice(out, &causes);
+    if (has_table && !check->gates.without_devices) {
+        check_table(out, check, style.colour);
+        add_notes(out, check);
+    }
+    if (gate_is_on(&check->gates, GATE_COUNT)) {
+        forecasts_text(out, check);
+        gates_text(out, check, style.colour);
+        gates_answers(out, check);
+        root_causes_advice(out, check);
+    } else if (has_table) {
+        check_answers(out, check);
+        root_causes_advice(out, check);
+        forecasts_text(out, check);
+    }
 }

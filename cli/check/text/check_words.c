@@ -1,4 +1,5 @@
 #include "cli/check/text/check_page.h"
+#include "cli/input/project/project.h"
 #include "report/image_text.h"
 #include "report/kernel_name.h"
 
@@ -138,4 +139,15 @@ void describe_checked_file(struct text *out, const struct input_file *file)
     text_add_safe(out, file->path);
     if (file->input_kind != INPUT_IS_PATH && strcmp(file->path, file->input_name) != 0)
         text_printf_safe(out, " in %s", file->input_name);
+}
+
+const struct package_file *check_project_entry(const struct check *check,
+                                               const struct check_row *row)
+{
+    const struct package *package = row->root_cause ? row->root_cause->package : row->file->package;
+    if (!package || !check->packages)
+        return NULL;
+    const struct package_file *found =
+        package_files_find(*check->packages, package->name, package->manager == MANAGER_CONDA);
+    return found && *found->file ? found : NULL;
 }

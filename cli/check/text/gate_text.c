@@ -137,9 +137,7 @@ static void add_gate_answers(struct text *out, const struct check *check, enum l
 void gates_answers(struct text *out, const struct check *check)
 {
     const struct gates *gates = &check->gates;
-    bool has_verdicts = false;
-    for (size_t i = 0; i < check->row_count && !gates->without_devices; i++)
-        has_verdicts |= check->rows[i].verdict.kind != VERDICT_NO_CODE;
+    bool has_verdicts = check->whole->count && !gates->without_devices;
     if (gates->lacks_old_drivers)
         text_add(out, "Drivers were not compared: the baseline's listing does not record them.\n");
     bool shows_answers =

@@ -83,10 +83,9 @@ struct advice {
     char name[];
 };
 
-static void add_to_advice(struct advice **all, const struct root_causes *causes,
+static void add_to_advice(struct advice **all, const struct check *check,
                           const struct check_row *row)
 {
-    const struct check *check = causes->check;
     struct remedy remedies[REMEDY_LIMIT];
     if (!remedies_choose(&row->diagnosis, remedies))
         return;
@@ -94,8 +93,7 @@ static void add_to_advice(struct advice **all, const struct root_causes *causes,
     diagnosis_first_remedy(&name, &row->diagnosis);
     size_t remedy_length = name.length;
     /* Commands for different images or environments are run in different places. */
-    if (causes->groups.count > 1 && row->file->input_kind != INPUT_IS_PATH &&
-        !row_blames_machine(row))
+    if (check->inputs->next && row->file->input_kind != INPUT_IS_PATH && !row_blames_machine(row))
         text_printf_safe(&name, " in %s", row->file->input_name);
     struct advice *advice = HASH_FIND_OR_ADD(*all, text_string(&name), name.length);
     advice->remedy_length = remedy_length;
@@ -134,17 +132,17 @@ static void destroy_advice(struct advice *advice)
     free(advice);
 }
 
-void root_causes_advice(struct text *out, const struct root_causes *causes)
+void root_causes_advice(struct text *out, const struct check *check)
 {
     struct advice *all = NULL;
-    for (const struct root_cause *cause = causes->first; cause; cause = cause->hh.next) {
-        for (size_t i = 0; i < causes->check->device_count; i++) {
+    for (const struct root_cause *cause = check->root_causes; cause; cause = cause->hh.next) {
+        for (size_t i = 0; i < check->device_count; i++) {
             if (cause->on_gpu[i])
-                add_to_advice(&all, causes, cause->on_gpu[i]);
+                add_to_advice(&all, check, cause->on_gpu[i]);
         }
     }
     text_add(out, all ? "\n" : "");
     for (const struct advice *advice = all; advice; advice = advice->hh.next)
-        add_advice(out, causes->check, advice);
+        add_advice(out, check, advice);
     HASH_DESTROY(all, destroy_advice);
 }

@@ -1,6 +1,7 @@
 #include "cli/check/rules/gate/gates.h"
 
 #include "base/string.h"
+#include "cli/check/rules/file_groups.h"
 #include "cli/check/rules/gate/pairing.h"
 #include "cli/check/rules/warnings.h"
 
@@ -117,25 +118,13 @@ static void judge_package(struct check *check, struct input_file archive,
         add_no_code(check, GATE_BASELINE, archive.path);
 }
 
-/* Returns whether any input has device code. */
-static bool find_empty_inputs(struct check *check)
+static void judge_inputs(struct check *check, const struct input_file *files)
 {
-    bool any_has_code = false;
-    for (struct check_span input = {0}; check_next_input(check, &input);) {
-        const struct input_file *file = input.first->file;
-        bool has_code = false;
-        for (const struct check_row *row = input.first; row < input.end; row++)
-            has_code |= row->has_code;
-        if (!has_code && !check_ignores(check, file))
-            add_no_code(check, GATE_STRICT, file->input_name);
-        any_has_code |= has_code;
+    for (const struct file_group *input = check->inputs; input; input = input->next) {
+        if (!input->has_code && !check_ignores(check, input->first))
+            add_no_code(check, GATE_STRICT, input->first->input_name);
     }
-    return any_has_code;
-}
-
-static void judge_requirements(struct check *check, const struct input_file *files, bool has_code)
-{
-    for (enum gate gate = GATE_CUBIN; gate <= GATE_PTX && !has_code; gate++)
+    for (enum gate gate = GATE_CUBIN; gate <= GATE_PTX && !check->whole->has_code; gate++)
         add_no_code(check, gate, NULL);
     for (const struct input_file *file = files; file; file = file->next) {
         if (check->gates.require_ptx && file->result && !file->error)
@@ -205,7 +194,7 @@ void gates_conclude(struct check *check, const struct input_file *files,
         return;
     for (size_t i = 0; i < check->row_count && !check->gates.without_devices; i++)
         judge_row(check, &check->rows[i]);
-    judge_requirements(check, files, find_empty_inputs(check));
+    judge_inputs(check, files);
     for (const struct input_file *archive = check->gates.packages; archive && check->found_code;
          archive = archive->next)
         judge_package(check, *archive, files, old);

@@ -15,38 +15,36 @@ struct row_details {
     char *sibling;
 };
 
-struct forecast_ptxas {
+struct forecast_tool {
+    struct forecaster forecaster;
     struct ptxas ptxas;
-    unsigned arch;
 };
 
 /* The unit's own options are left out, because a file is not trusted to write a command line. */
 static char *run_ptxas(void *context, struct cursor ptx, struct arch target)
 {
-    const struct forecast_ptxas *tool = context;
+    const struct forecast_tool *tool = context;
     if (!tool->ptxas.path)
         return NULL;
     AUTO(blob) cubin;
-    target.number = tool->arch;
+    target.number = tool->forecaster.device->arch;
     return ptxas_run(&tool->ptxas, ptx, target, cursor_over(NULL, 0), &cubin);
 }
 
-static void create_forecasters(struct check_run *run)
+static void create_tools(struct check_run *run)
 {
     AUTO(settings) settings;
     settings_init(&settings);
-    run->forecasters = or_exit(calloc(run->check.device_count, sizeof *run->forecasters));
-    for (size_t i = 0; i < run->check.device_count; i++) {
-        const struct device *device = &run->check.devices[i];
-        struct forecast_ptxas *tool = NEW_OR_EXIT(struct forecast_ptxas);
-        tool->arch = device->arch;
+    run->tools = or_exit(calloc(run->check.device_count, sizeof *run->tools));
+    EACH_ITEM(struct forecast_tool, tool, run->tools, run->check.device_count) {
+        const struct device *device = &run->check.devices[tool - run->tools];
         /* Any release will do, since it only checks PTX and nothing that it makes is loaded. */
         ptxas_find(device->arch, 0, &tool->ptxas);
-        run->forecasters[i] = (struct forecaster){device,
-                                                  {.check = run_ptxas, .context = tool},
-                                                  tool->ptxas.version,
-                                                  settings.jit_allowances,
-                                                  run->ptx_only};
+        tool->forecaster = (struct forecaster){device,
+                                               {.check = run_ptxas, .context = tool},
+                                               tool->ptxas.version,
+                                               settings.jit_allowances,
+                                               run->ptx_only};
     }
 }
 
@@ -66,7 +64,7 @@ static void add_forecasts(const struct check_run *run, const struct source *byte
     struct forecast *forecasts = or_exit(calloc(run->check.device_count, sizeof *forecasts));
     for (size_t i = 0; i < run->check.device_count; i++) {
         if (run->ptx_only || verdict_fails(verdict_of(&summary->code, &run->check.devices[i]).kind))
-            forecast_init(bytes, &run->forecasters[i], &forecasts[i]);
+            forecast_init(bytes, &run->tools[i].forecaster, &forecasts[i]);
     }
     summary->forecasts = forecasts;
 }
@@ -95,7 +93,7 @@ static void examine(void *context, struct input_file *file, const struct source 
         file_summary_destroy(summary);
         return;
     }
-    if (has_code && run->forecasters)
+    if (has_code && run->tools)
         add_forecasts(run, bytes, summary);
     file->result = summary;
 }
@@ -103,21 +101,18 @@ static void examine(void *context, struct input_file *file, const struct source 
 static void read_files(struct check_run *run)
 {
     if (run->forecast)
-        create_forecasters(run);
+        create_tools(run);
     size_t count = run->check.device_count;
     struct device *devices = or_exit(calloc(count + 1, sizeof *devices));
     memcpy(devices, run->check.devices, count * sizeof *devices);
-    if (run->check.gates.require_ptx)
+    if (run->check.gates.on[GATE_PTX])
         devices[count++] = FUTURE_GPU;
     struct summary_request request = {devices, count, run->check.quick ? 0 : SIZE_MAX,
                                       .scope = SCAN_ALL};
     run->options =
         run->check.gates.baseline ? release_summaries : (struct summary_options){.code = request};
-    run->visitor = (struct file_visitor){examine, discard, run->advance, run};
     input_scan_init(run->inputs, &run->visitor, &run->scan);
     free(devices);
-    run->files = run->scan.files;
-    run->check.gates.packages = run->scan.packages;
 }
 
 /* A folder inside an environment is not one, because the rest of it has not been read. */
@@ -142,10 +137,10 @@ static bool has_compiler(const struct input_file *files, const struct input_file
 static void add_compilers(struct check_run *run)
 {
     const struct input_file *last = NULL;
-    for (struct input_file *user = run->files; user; user = user->next) {
+    for (struct input_file *user = run->scan.files; user; user = user->next) {
         const struct compiler_use *use = compiler_use_of(user->package);
         if (!use || user->input_kind == INPUT_IS_IMAGE || !is_in_environment(&run->check, user) ||
-            has_compiler(run->files, user))
+            has_compiler(run->scan.files, user))
             continue;
         if (last && last->input == user->input && package_is(last->package, user->package->name))
             continue;
@@ -158,7 +153,7 @@ static void add_compilers(struct check_run *run)
         file->input = user->input;
         file->input_kind = user->input_kind;
         file->input_name = or_exit(strdup(user->input_name));
-        DL_APPEND_ELEM(run->files, user, file);
+        DL_APPEND_ELEM(run->scan.files, user, file);
     }
 }
 
@@ -213,13 +208,18 @@ static void add_details(struct check_row *row)
         d->sibling = details->sibling = sibling_find(d->file, row->device, host_fits);
 }
 
-/* `are_at_hand` says that the files were just read, so that their paths are this machine's. */
-static void check_on_machine(struct check_run *run, bool are_at_hand)
+void check_files(struct check_run *run)
 {
     struct check *check = &run->check;
+    run->visitor = (struct file_visitor){examine, discard, run->advance, run};
+    run->scan.visitor = &run->visitor;
+    /* Only the paths of files that are read now are this machine's. */
+    bool are_at_hand = !run->scan.files;
+    if (are_at_hand)
+        read_files(run);
     add_compilers(run);
     check->find_library = find_library;
-    check_add_rows(check, run->files);
+    check_add_rows(check, run->scan.files);
     EACH_ITEM(struct check_row, row, check->rows, check->row_count)
         add_evidence(run, row, are_at_hand && row->file->origin <= INPUT_IN_FOLDER);
     check_conclude(check);
@@ -227,14 +227,6 @@ static void check_on_machine(struct check_run *run, bool are_at_hand)
         if (are_at_hand && row->file->origin <= INPUT_IN_FOLDER && row->diagnosis.cause)
             add_details(row);
     }
-}
-
-void check_files(struct check_run *run)
-{
-    bool reads_files = !run->files;
-    if (reads_files)
-        read_files(run);
-    check_on_machine(run, reads_files);
 }
 
 void check_run_deinit(struct check_run *run)
@@ -249,10 +241,7 @@ void check_run_deinit(struct check_run *run)
     check_deinit(&run->check);
     input_scan_deinit(&run->scan);
     sites_deinit(&run->sites);
-    for (size_t i = 0; run->forecasters && i < run->check.device_count; i++) {
-        struct forecast_ptxas *tool = run->forecasters[i].compiler.context;
-        ptxas_deinit(&tool->ptxas);
-        free(tool);
-    }
-    free(run->forecasters);
+    for (size_t i = 0; run->tools && i < run->check.device_count; i++)
+        ptxas_deinit(&run->tools[i].ptxas);
+    free(run->tools);
 }

@@ -13,21 +13,20 @@
 struct check_run {
     /* The caller sets these, and the first part of `check`. */
     struct check check;
-    struct input_file *files; /* If these summaries are given, no path is read. */
-    const struct site *site;  /* It says who requires whom among them, or is NULL. */
+    struct input_scan scan;  /* If it is given `files` with summaries, no path is read. */
+    const struct site *site; /* It says who requires whom among them, or is NULL. */
     struct inputs inputs;
     /* So many of the first paths will run here, so their CUDA libraries must be found. */
     size_t started_count;
     bool forecast, ptx_only;                                        /* --jit and --ptx-only */
     void (*advance)(void *context, uint64_t bytes, uint64_t total); /* may be NULL */
 
-    struct forecaster *forecasters; /* one per device, or NULL */
+    struct forecast_tool *tools; /* one per device, or NULL */
     struct summary_options options;
     struct file_visitor visitor;
-    struct input_scan scan;
     struct sites sites;
 };
 
-/* Afterwards `files` is the list that the rows borrow from. */
+/* The rows borrow from the files of `scan`, which the run frees. */
 void check_files(struct check_run *run);
 void check_run_deinit(struct check_run *run);

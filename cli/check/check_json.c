@@ -138,11 +138,11 @@ static void put_finding(struct text *out, const struct finding *finding)
 static void put_gates(struct text *out, const struct check *check)
 {
     const struct gates *gates = &check->gates;
-    if (!gate_is_on(gates, GATE_COUNT))
+    if (!gates_are_on(gates))
         return;
     json_open(out, "gates", '{');
     for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++) {
-        if (gate_is_on(gates, gate))
+        if (gates->on[gate])
             json_put_string(out, gate_name(gate), level_name(gates->outcomes[gate]));
     }
     json_close(out, '}');

@@ -76,14 +76,11 @@ static int run(int argc, char **argv)
         {.inspected = with_kernels ? SIZE_MAX : 0, .scope = json ? SCAN_ALL : 0},
         true,
         with_kernels};
-    struct file_visitor visitor = summary_visitor(&wanted);
-    visitor.advance = inputs_begin();
-    AUTO(input_scan) scan;
-    input_scan_init(inputs, &visitor, &scan);
-    inputs_end(scan.files);
+    struct input_file *files = summaries_read(inputs, &wanted, true);
+    inputs_end(files);
     struct text out = {0};
     bool found = false, failed = false, is_untold = false;
-    for (const struct input_file *file = scan.files; file; file = file->next) {
+    for (const struct input_file *file = files; file; file = file->next) {
         bool has_images = file->result && summary_of(file)->listing.images.count;
         if (has_images && !json)
             add_file(&out, file);
@@ -94,7 +91,8 @@ static int run(int argc, char **argv)
     if (is_untold && !found)
         command_complain("no CUDA device code was found");
     if (json)
-        stored_listing_write(&out, scan.files);
+        stored_listing_write(&out, files);
+    summaries_free(files);
     command_print(&out);
     return found && !failed ? STATUS_YES : STATUS_UNKNOWN;
 }

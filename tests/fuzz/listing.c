@@ -16,15 +16,12 @@ static void compare_with_itself(const struct input_file *old)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct source file;
-    FILE *stream = fopen(as_file(bytes, size, &file), "re");
-    struct input_file *files;
     struct text why = {0};
-    bool is_listing = stored_listing_read(stream, &files, &why);
-    assert(is_listing == !why.length);
-    if (is_listing && files)
+    struct input_file *files = stored_listing_read(as_file(bytes, size, &file), &why);
+    assert(!files || !why.length);
+    if (files)
         compare_with_itself(files);
     summaries_free(files);
     text_deinit(&why);
-    fclose(stream);
     return 0;
 }

@@ -271,12 +271,15 @@ static struct code_summary summary_for(const struct built_file *file,
 /* Frees the file, and returns it as `kimg fix` gets it back from its cache. */
 static struct input_file *written_and_read(struct input_file *fresh)
 {
-    struct input_file *read;
     AUTO(text) json = {0}, why = {0};
     stored_listing_write(&json, fresh);
     summaries_free(fresh);
-    FILE *stream = fmemopen(json.bytes, json.length, "r");
-    ck_assert_msg(stored_listing_read(stream, &read, &why), "%s", text_string(&why));
+    FILE *stream = tmpfile();
+    ck_assert(fputs(text_string(&json), stream) >= 0 && fflush(stream) == 0);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(stream));
+    struct input_file *read = stored_listing_read(path, &why);
+    ck_assert_msg(read && !why.length, "%s", text_string(&why));
     fclose(stream);
     return read;
 }

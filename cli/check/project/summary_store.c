@@ -39,19 +39,6 @@ void summary_store_deinit(struct summary_store *store)
     HASH_DESTROY(store->packages, destroy_stored);
 }
 
-/* The caller frees the list with summaries_free. */
-static struct input_file *summarise(struct inputs paths, bool shows_progress)
-{
-    struct file_visitor visitor = summary_visitor(&whole_summaries);
-    visitor.advance = inputs_begin();
-    visitor.advance = shows_progress ? visitor.advance : NULL;
-    struct input_scan scan;
-    input_scan_init(paths, &visitor, &scan);
-    if (visitor.advance)
-        fputs("\r\033[K", stderr);
-    return scan.files;
-}
-
 void summary_store_read_environment(struct summary_store *store, const struct command *command,
                                     const struct words *sites)
 {
@@ -61,7 +48,9 @@ void summary_store_read_environment(struct summary_store *store, const struct co
     if (!sites->count && access(store->project->prefix, F_OK) == 0)
         inputs_add_python(&inputs, command, store->project->prefix);
     summaries_free(store->installed);
-    store->installed = inputs.count ? summarise(inputs, true) : NULL;
+    store->installed = inputs.count ? summaries_read(inputs, &whole_summaries, true) : NULL;
+    if (inputs.count && terminal_is_capable(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
 }
 
 /* Returns NULL if the package has no hash, or the user no home. */
@@ -73,21 +62,6 @@ static char *cache_path_of(const struct package_file *package)
         return NULL;
     return or_exit(string_printf("%s%s/kimg/summaries-%d/%s.json", has_cache ? cache : home,
                                  has_cache ? "" : "/.cache", SUMMARY_FORMAT, package->sha256));
-}
-
-static bool recall(const char *path, struct input_file **ret)
-{
-    FILE *stream = path ? fopen(path, "re") : NULL;
-    if (!stream)
-        return false;
-    AUTO(text) why = {0};
-    bool is_whole = stored_listing_read(stream, ret, &why);
-    fclose(stream);
-    if (!is_whole) {
-        summaries_free(*ret);
-        *ret = NULL;
-    }
-    return is_whole;
 }
 
 /* Another run may be reading, so the file gets its name when it is whole. */
@@ -127,7 +101,7 @@ static enum reply examine(struct summary_store *store, const struct package_file
     enum reply reply = project_fetch(store->project, package, &path);
     if (reply != REPLY_OK)
         return reply == REPLY_NO_MATCH ? REPLY_REFUSED : reply;
-    *ret = summarise((struct inputs){(char **)&path, .count = 1}, false);
+    *ret = summaries_read((struct inputs){(char **)&path, .count = 1}, &whole_summaries, false);
     project_discard(store->project, package);
     for (struct input_file *file = *ret; file; file = file->next) {
         detach(file, path);
@@ -149,8 +123,9 @@ enum reply summary_store_load(struct summary_store *store, const struct package_
     if (summary_store_has(store, package))
         return REPLY_OK;
     AUTO_FREE char *path = cache_path_of(package);
-    struct input_file *files = NULL;
-    if (!recall(path, &files)) {
+    AUTO(text) why = {0};
+    struct input_file *files = path ? stored_listing_read(path, &why) : NULL;
+    if (!path || why.length) {
         enum reply reply = examine(store, package, &files);
         if (reply != REPLY_OK) {
             summaries_free(files);
@@ -233,30 +208,40 @@ static void fill_site(struct package_files packages, struct site *site)
     }
 }
 
-static struct input_file *add_own_entry(struct input_file **files, const char *name,
-                                        const char *path)
+static struct input_file *add_entry(struct check_run *run, const char *name, const char *path,
+                                    enum input_origin origin)
 {
-    struct input_file *file = input_file_create(path, INPUT_NAMED);
+    struct input_file *file = input_file_create(path, origin);
     file->input_name = or_exit(strdup(name));
     file->input_kind = INPUT_IS_ENVIRONMENT;
-    DL_APPEND(*files, file);
+    DL_APPEND(run->scan.files, file);
     return file;
 }
 
-static void add_installed(const struct summary_store *store, const char *name,
-                          struct package_check *check)
+/* The copy shares its summary with the original, and either may be freed first. */
+static void add_copy(struct check_run *run, const char *name, struct input_file *file)
 {
-    for (struct input_file *file = store->installed; file; file = file->next) {
-        const struct package_file *owner = package_file_owning(check->packages, file);
-        bool is_stray = !check->run.check.is_partial_install &&
-                        !package_file_owning(store->base->packages, file) &&
-                        !package_file_owning(store->base->superseded, file);
-        if (owner ? !owner->installed : !is_stray)
-            continue;
-        struct input_file *next = file->next;
-        file->next = NULL;
-        summaries_add_to_environment(&check->run.files, name, file);
-        file->next = next;
+    if (!file->result && !file->error)
+        return;
+    struct input_file *copy = add_entry(run, name, file->path, file->origin);
+    if (file->package)
+        input_file_set_package(copy, file->package);
+    input_file_share(file, copy);
+}
+
+static void add_package(struct check_run *run, const char *name, const struct summary_store *store,
+                        const struct package_file *package)
+{
+    const struct stored_package *stored = find_stored(store, package);
+    if (package->is_source) {
+        struct package own = package_of(package);
+        struct input_file *file = add_entry(run, name, package->name, INPUT_NAMED);
+        input_file_set_package(file, &own);
+        input_file_fail(file, INPUT_UNREADABLE,
+                        "it has no wheel for this platform, and kimg builds nothing");
+    } else if (stored) {
+        for (struct input_file *file = stored->files; file; file = file->next)
+            add_copy(run, name, file);
     }
 }
 
@@ -264,35 +249,32 @@ void check_packages(const struct summary_store *store, struct package_files pack
                     struct package_check *check)
 {
     const char *name = *store->project->path ? store->project->path : store->project->kind;
-    struct input_file **files = &check->run.files;
-    check->packages = packages;
-    add_installed(store, name, check);
-    EACH_PACKAGE(it, packages) {
-        if (it->installed || it->codeless)
-            continue;
-        if (it->is_source) {
-            struct package package = package_of(it);
-            struct input_file *file = add_own_entry(files, name, it->name);
-            input_file_set_package(file, &package);
-            input_file_fail(file, INPUT_UNREADABLE,
-                            "it has no wheel for this platform, and kimg builds nothing");
-        } else if (find_stored(store, it)) {
-            summaries_add_to_environment(files, name, find_stored(store, it)->files);
-        }
+    struct check_run *run = &check->run;
+    for (struct input_file *file = store->installed; file; file = file->next) {
+        const struct package_file *owner = package_file_owning(packages, file);
+        bool is_stray = !run->check.is_partial_install &&
+                        !package_file_owning(store->base->packages, file) &&
+                        !package_file_owning(store->base->superseded, file);
+        if (owner ? owner->installed : is_stray)
+            add_copy(run, name, file);
     }
-    if (!*files)
-        add_own_entry(files, name, name);
+    EACH_PACKAGE(it, packages) {
+        if (!it->installed && !it->codeless)
+            add_package(run, name, store, it);
+    }
+    if (!run->scan.files)
+        add_entry(run, name, name, INPUT_NAMED);
+    check->packages = packages;
     fill_site(packages, &check->site);
-    check->run.site = &check->site;
-    check->run.check.project = *store->project->path ? store->project->path : NULL;
-    check->run.check.packages = &check->packages;
-    check_files(&check->run);
+    run->site = &check->site;
+    run->check.project = *store->project->path ? store->project->path : NULL;
+    run->check.packages = &check->packages;
+    check_files(run);
 }
 
 void package_check_deinit(struct package_check *check)
 {
     check_run_deinit(&check->run);
-    summaries_free(check->run.files);
     for (size_t i = 0; i < check->site.count; i++)
         free(check->site.packages[i].dependents);
     free(check->site.packages);

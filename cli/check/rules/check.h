@@ -54,13 +54,12 @@ enum gate {
 
 /* What is asked of the inputs beyond that they run; see cli/check/rules/gate/gates.h. */
 struct gates {
-    bool strict, require_cubin, require_ptx;
-    const char *baseline; /* the old release's path, or NULL */
-    bool without_devices; /* Only the gates were asked for, so the check's rows are not shown. */
+    bool on[GATE_COUNT];
+    const char *baseline;   /* the old release's path, or NULL */
+    struct input_file *old; /* its files */
+    bool without_devices;   /* Only the gates were asked for, so the check's rows are not shown. */
     bool compares_named_gpus;    /* The baseline is compared on the check's GPUs, and not on all. */
     struct device oldest_driver; /* Otherwise each GPU gets the driver of this one. */
-
-    const struct input_file *packages; /* see struct input_scan */
 
     /* gates_conclude sets these. */
     struct finding *findings;

@@ -116,7 +116,7 @@ void check_text(struct text *out, const struct check *check, struct check_style 
         check_table(out, check, style.colour);
         add_notes(out, check);
     }
-    if (gate_is_on(&check->gates, GATE_COUNT)) {
+    if (gates_are_on(&check->gates)) {
         forecasts_text(out, check);
         gates_text(out, check, style.colour);
         gates_answers(out, check);

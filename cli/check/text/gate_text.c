@@ -128,7 +128,7 @@ static void add_gate_answers(struct text *out, const struct check *check, enum l
 {
     for (enum level level = least; level <= most; level++) {
         for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++) {
-            if (gate_is_on(&check->gates, gate) && check->gates.outcomes[gate] == level)
+            if (check->gates.on[gate] && check->gates.outcomes[gate] == level)
                 add_gate_answer(out, check, gate);
         }
     }
@@ -171,7 +171,7 @@ void gates_ci_entries(struct ci_report *report, const struct check *check)
     for (size_t i = 0; i < check->gates.finding_count; i++)
         add_entry(report, check, &check->gates.findings[i]);
     for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++) {
-        if (gate_is_on(&check->gates, gate) && check->gates.outcomes[gate] <= LEVEL_WARNING)
+        if (check->gates.on[gate] && check->gates.outcomes[gate] <= LEVEL_WARNING)
             text_printf(&ci_report_add(report, LEVEL_PASS, "ok")->subject, "--%s", gate_name(gate));
     }
 }

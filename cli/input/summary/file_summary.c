@@ -1,4 +1,5 @@
 #include "cli/input/summary/file_summary.h"
+#include "cli/input/input_options.h"
 
 const struct summary_options whole_summaries = {.code = {.inspected = SIZE_MAX, .scope = SCAN_ALL}};
 const struct summary_options release_summaries = {
@@ -53,27 +54,20 @@ struct file_visitor summary_visitor(const struct summary_options *options)
     return (struct file_visitor){examine, discard, .context = (void *)options};
 }
 
-void summaries_add_to_environment(struct input_file **environment, const char *name,
-                                  struct input_file *files)
+struct input_file *summaries_read(struct inputs inputs, const struct summary_options *options,
+                                  bool shows_progress)
 {
-    for (struct input_file *file = files; file; file = file->next) {
-        if (!file->result && !file->error)
-            continue;
-        struct input_file *copy = input_file_create(file->path, file->origin);
-        copy->input_name = or_exit(strdup(name));
-        copy->input_kind = INPUT_IS_ENVIRONMENT;
-        if (file->package)
-            input_file_set_package(copy, file->package);
-        input_file_share(file, copy);
-        DL_APPEND(*environment, copy);
-    }
+    struct file_visitor visitor = summary_visitor(options);
+    visitor.advance = inputs_begin();
+    visitor.advance = shows_progress ? visitor.advance : NULL;
+    struct input_scan scan;
+    input_scan_init(inputs, &visitor, &scan);
+    summaries_free(scan.packages);
+    return scan.files;
 }
 
 void summaries_free(struct input_file *files)
 {
     struct file_visitor visitor = summary_visitor(NULL);
-    for (struct input_file *next; files; files = next) {
-        next = files->next;
-        input_file_destroy(files, &visitor);
-    }
+    input_scan_deinit(&(struct input_scan){.files = files, .visitor = &visitor});
 }

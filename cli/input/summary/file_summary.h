@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/input/input_file.h"
+#include "cli/input/input_scan.h"
 #include "cli/input/summary/host_facts.h"
 #include "cli/input/summary/listing.h"
 #include "policy/fit/summary.h"
@@ -47,12 +47,9 @@ void file_summary_destroy(struct file_summary *summary);
 /* Returns a visitor that sets each file's result to its summary. It borrows `options`. */
 struct file_visitor summary_visitor(const struct summary_options *options);
 
-/*
- * Appends copies of `files` to `*environment`, as part of one input called `name`. They share
- * their summaries with the originals, and either list may be freed first.
- */
-void summaries_add_to_environment(struct input_file **environment, const char *name,
-                                  struct input_file *files);
+/* Scans the inputs with that visitor, and returns their files. */
+struct input_file *summaries_read(struct inputs inputs, const struct summary_options *options,
+                                  bool shows_progress);
 
 /* Frees a list of files whose results are summaries. */
 void summaries_free(struct input_file *files);

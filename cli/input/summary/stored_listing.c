@@ -9,6 +9,7 @@
 #include "report/image_text.h"
 #include "report/kernel_name.h"
 
+#include <errno.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -432,12 +433,18 @@ static bool read_file(json_t *object, struct input_file **files)
            read_code(json_object_get(object, "groups"), summary);
 }
 
-bool stored_listing_read(FILE *stream, struct input_file **ret, struct text *why)
+struct input_file *stored_listing_read(const char *path, struct text *why)
 {
-    *ret = NULL;
+    FILE *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!stream) {
+        text_add(why, strerror(errno));
+        return NULL;
+    }
     skip_padding(stream);
     json_error_t error;
     json_t *document = json_loadf(stream, 0, &error);
+    if (stream != stdin)
+        fclose(stream);
     json_t *files = json_object_get(document, "files");
     if (!document)
         text_printf(why, "it is not valid JSON: line %d: %s", error.line, error.text);
@@ -450,11 +457,17 @@ bool stored_listing_read(FILE *stream, struct input_file **ret, struct text *why
         json_t *other = json_array_get(others, i);
         json_array_insert(files, MIN(amount(other, "position"), json_array_size(files)), other);
     }
+    struct input_file *read = NULL;
     for (size_t i = 0; !why->length && i < json_array_size(files); i++) {
-        if (!read_file(json_array_get(files, i), ret))
+        if (!read_file(json_array_get(files, i), &read))
             text_printf(why, "entry %zu of \"files\" is not as `kimg list --json` writes it",
                         i + 1);
     }
     json_decref(document);
-    return !why->length && !why->failed;
+    if (why->failed)
+        exit_out_of_memory();
+    if (!why->length)
+        return read;
+    summaries_free(read);
+    return NULL;
 }

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "cli/input/summary/file_summary.h"
 
-#include <stdio.h>
-
 /* This rises when a summary gains a fact, so that a cache can drop those that lack it. */
 #define SUMMARY_FORMAT 3
 
@@ -19,10 +17,10 @@ void stored_listing_write(struct text *out, const struct input_file *files);
 bool stored_listing_is_at(const char *path);
 
 /*
- * Fills `ret` with files whose results are summaries, for summaries_free. Returns false, and adds
- * the reason to `why`, if the stream is no listing; `ret` must be freed even so.
+ * Reads the listing at `path`, or standard input for "-", and returns its files for summaries_free.
+ * If it is no listing, this returns NULL and adds the reason to `why`, which must be empty.
  */
-bool stored_listing_read(FILE *stream, struct input_file **ret, struct text *why);
+struct input_file *stored_listing_read(const char *path, struct text *why);
 
 /* Guesses the groups from a listing's counts by target, as for one that was stored without any. */
 void code_summary_guess(const struct listing *listing, struct code_summary *ret);

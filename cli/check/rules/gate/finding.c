@@ -35,7 +35,7 @@ void finding_add(struct check *check, struct finding finding, const struct devic
                                         (finding.old && check_ignores(check, finding.old)));
     if (finding.is_ignored)
         finding.level = LEVEL_WARNING;
-    else if (gates->strict && finding.level == LEVEL_WARNING)
+    else if (gates->on[GATE_STRICT] && finding.level == LEVEL_WARNING)
         finding.level = LEVEL_FAILURE;
     struct finding *kept = gpu ? find_same(gates, &finding) : NULL;
     if (!kept) {
@@ -51,14 +51,6 @@ void finding_add_kernel(struct finding *finding, const char *symbol)
     if (finding->kernel_count < FINDING_KERNEL_LIMIT)
         finding->kernels[finding->kernel_count] = symbol;
     finding->kernel_count++;
-}
-
-bool gate_is_on(const struct gates *gates, enum gate gate)
-{
-    bool on[GATE_COUNT + 1] = {gates->strict, gates->require_cubin, gates->require_ptx,
-                               gates->baseline};
-    on[GATE_COUNT] = on[GATE_STRICT] || on[GATE_CUBIN] || on[GATE_PTX] || on[GATE_BASELINE];
-    return on[gate];
 }
 
 void gates_deinit(struct gates *gates)

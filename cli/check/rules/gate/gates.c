@@ -23,18 +23,18 @@ static struct finding finding_of_misfits(const struct input_file *file,
 static void judge_row(struct check *check, const struct check_row *row)
 {
     const struct gates *gates = &check->gates;
-    if (gates->strict && row->verdict.kind == VERDICT_SPECIALISED) {
+    if (gates->on[GATE_STRICT] && row->verdict.kind == VERDICT_SPECIALISED) {
         struct finding finding = finding_of_misfits(row->file, &row->verdict);
         finding.gate = GATE_STRICT;
         finding.kind = FINDING_MISFITS;
         finding_add(check, finding, row->device);
     }
-    if (gates->strict && row->warning_reason && !check_ignores(check, row->file))
+    if (gates->on[GATE_STRICT] && row->warning_reason && !check_ignores(check, row->file))
         finding_add(check,
                     (struct finding){GATE_STRICT, FINDING_WARNING, LEVEL_FAILURE, .file = row->file,
                                      .reason = row->warning_reason},
                     row->device);
-    if (gates->require_cubin && row->verdict.needs_jit)
+    if (gates->on[GATE_CUBIN] && row->verdict.needs_jit)
         finding_add(
             check,
             (struct finding){GATE_CUBIN, FINDING_NEEDS_JIT, LEVEL_FAILURE, .file = row->file},
@@ -76,7 +76,7 @@ static void judge_future(struct check *check, const struct input_file *files,
 
 static void add_no_code(struct check *check, enum gate gate, const char *name)
 {
-    if (gate_is_on(&check->gates, gate))
+    if (check->gates.on[gate])
         finding_add(check,
                     (struct finding){gate, FINDING_NO_CODE, LEVEL_FAILURE, .input_name = name},
                     NULL);
@@ -101,7 +101,7 @@ static bool has_code_in(const struct input_file *files, const char *path,
 
 /* The other wheels of a release would hide that one has no device code at all. */
 static void judge_package(struct check *check, struct input_file archive,
-                          const struct input_file *files, const struct input_file *old)
+                          const struct input_file *files)
 {
     struct package package;
     archive.package = &package;
@@ -114,7 +114,7 @@ static void judge_package(struct check *check, struct input_file archive,
         add_no_code(check, GATE_STRICT, archive.path);
     for (enum gate gate = GATE_CUBIN; gate <= GATE_PTX && (is_odd || is_named); gate++)
         add_no_code(check, gate, archive.path);
-    if (has_code_in(old, archive.path, &package))
+    if (has_code_in(check->gates.old, archive.path, &package))
         add_no_code(check, GATE_BASELINE, archive.path);
 }
 
@@ -127,7 +127,7 @@ static void judge_inputs(struct check *check, const struct input_file *files)
     for (enum gate gate = GATE_CUBIN; gate <= GATE_PTX && !check->whole->has_code; gate++)
         add_no_code(check, gate, NULL);
     for (const struct input_file *file = files; file; file = file->next) {
-        if (check->gates.require_ptx && file->result && !file->error)
+        if (check->gates.on[GATE_PTX] && file->result && !file->error)
             judge_future(check, files, file);
     }
 }
@@ -165,7 +165,7 @@ static void choose_outcomes(struct check *check, bool is_whole)
         outcomes[finding->gate] = MAX(outcomes[finding->gate], finding->level);
     }
     for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++) {
-        if (!gate_is_on(&check->gates, gate))
+        if (!check->gates.on[gate])
             outcomes[gate] = LEVEL_PASS;
         else if (!is_whole)
             outcomes[gate] = MAX(outcomes[gate], LEVEL_UNKNOWN);
@@ -187,19 +187,19 @@ static void choose_answer(struct check *check, bool is_whole)
         check->answer = CHECK_FAILS;
 }
 
-void gates_conclude(struct check *check, const struct input_file *files,
-                    const struct input_file *old)
+void gates_conclude(struct check *check, const struct input_scan *scan)
 {
-    if (!gate_is_on(&check->gates, GATE_COUNT))
+    const struct input_file *files = scan->files;
+    if (!gates_are_on(&check->gates))
         return;
     for (size_t i = 0; i < check->row_count && !check->gates.without_devices; i++)
         judge_row(check, &check->rows[i]);
     judge_inputs(check, files);
-    for (const struct input_file *archive = check->gates.packages; archive && check->found_code;
+    for (const struct input_file *archive = scan->packages; archive && check->found_code;
          archive = archive->next)
-        judge_package(check, *archive, files, old);
+        judge_package(check, *archive, files);
     if (check->gates.baseline)
-        compare_releases(check, old, files);
+        compare_releases(check, check->gates.old, files);
     bool is_whole = find_unread_files(check, files);
     choose_outcomes(check, is_whole);
     choose_answer(check, is_whole);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/check/rules/check.h"
+#include "cli/input/input_scan.h"
 
 #define FINDING_KERNEL_LIMIT 5
 
@@ -46,12 +47,13 @@ struct finding {
     size_t gpu_count;
 };
 
-/*
- * Adds the findings to a concluded check, and brings its answer into line with them. `files` are
- * the check's own, and `old` are the baseline's.
- */
-void gates_conclude(struct check *check, const struct input_file *files,
-                    const struct input_file *old);
+static inline bool gates_are_on(const struct gates *gates)
+{
+    return memchr(gates->on, true, sizeof gates->on);
+}
+
+/* Adds the findings to the concluded check of `scan`, and brings its answer into line with them. */
+void gates_conclude(struct check *check, const struct input_scan *scan);
 
 /* comparison.c defines these. The first adds the findings of --baseline. */
 void compare_releases(struct check *check, const struct input_file *old,
@@ -67,8 +69,5 @@ bool release_was_built_for(const struct input_file *old, unsigned arch);
 void finding_add(struct check *check, struct finding finding, const struct device *gpu);
 
 void finding_add_kernel(struct finding *finding, const char *symbol);
-
-/* GATE_COUNT asks whether any gate is. */
-bool gate_is_on(const struct gates *gates, enum gate gate);
 
 void gates_deinit(struct gates *gates);

@@ -173,7 +173,7 @@ static struct input_file *read_baseline(const char *path)
     for (const struct input_file *file = files; file; file = file->next) {
         if (file->error)
             refuse_baseline(path, file->path, file->why);
-        has_code |= file->result && summary_of(file)->code.group_count;
+        has_code |= summary_of(file)->code.group_count;
     }
     if (!has_code)
         refuse_baseline(path, path, "it has no CUDA device code to compare with");

@@ -81,7 +81,7 @@ static int run(int argc, char **argv)
     struct text out = {0};
     bool found = false, failed = false, is_untold = false;
     for (const struct input_file *file = files; file; file = file->next) {
-        bool has_images = file->result && summary_of(file)->listing.images.count;
+        bool has_images = summary_of(file)->listing.images.count;
         if (has_images && !json)
             add_file(&out, file);
         found |= has_images;

@@ -20,7 +20,7 @@ static struct diagnosis first_diagnosis(const struct check *check, const struct 
         .environment = file->input_kind == INPUT_IS_ENVIRONMENT ? file->input_name : NULL,
         .project = check->project,
         .project_options = check->project_options,
-        .is_windows = file->result && summary_of(file)->facts.is_windows,
+        .is_windows = summary_of(file)->facts.is_windows,
         /* A package's file has no error only if its checksum holds. */
         .is_as_published = file->error ? file->is_as_published : file->origin == INPUT_IN_PACKAGE,
     };
@@ -30,7 +30,7 @@ static void fill_row(const struct check *check, struct check_row *row)
 {
     const struct input_file *file = row->file;
     const struct file_summary *summary = summary_of(file);
-    const struct forecast *forecasts = summary ? summary->forecasts : NULL;
+    const struct forecast *forecasts = summary->forecasts;
     size_t device = (size_t)(row->device - check->devices);
     struct unit *unit = NULL;
     row->diagnosis = row->machine_fault = first_diagnosis(check, row);
@@ -40,7 +40,7 @@ static void fill_row(const struct check *check, struct check_row *row)
         unit = &row->damaged_unit;
     } else if (file->error) {
         row->verdict.kind = VERDICT_UNREADABLE;
-    } else if (summary) {
+    } else {
         row->verdict = verdict_of(&summary->code, row->diagnosis.device);
         verdict_name_kernels(&row->verdict, &summary->code, row->diagnosis.device);
         row->forecast = forecasts && forecasts[device].kernels ? &forecasts[device] : NULL;

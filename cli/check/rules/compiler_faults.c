@@ -8,7 +8,7 @@
 
 static unsigned release_of(const struct input_file *file)
 {
-    return file->result ? summary_of(file)->facts.compiler_release : 0;
+    return summary_of(file)->facts.compiler_release;
 }
 
 bool compiler_serves(const struct input_file *file, const struct input_file *user)

@@ -12,7 +12,7 @@ static bool is_provided(const struct check *check, const struct check_row *row, 
 {
     EACH_ROW_OF_DEVICE(other, check, row) {
         const struct input_file *file = other->file;
-        const char *soname = file->result ? summary_of(file)->facts.soname : NULL;
+        const char *soname = summary_of(file)->facts.soname;
         if ((strcmp(input_file_name(file), name) == 0 || (soname && strcmp(soname, name) == 0)) &&
             input_files_share_machine(row->file, file) && !strstr(file->path, "/stubs/"))
             return true;
@@ -23,7 +23,7 @@ static bool is_provided(const struct check *check, const struct check_row *row, 
 static enum library_place place_on_machine(const struct check *check, const struct check_row *row,
                                            const char *name)
 {
-    bool has_machine = check->find_library && row->file->input_kind != INPUT_IS_IMAGE;
+    bool has_machine = row->file->input_kind != INPUT_IS_IMAGE;
     return has_machine ? check->find_library(name, row) : LIBRARY_ABSENT;
 }
 
@@ -72,7 +72,7 @@ static void widen_to_package(const struct check *check, struct check_row *row)
 void needed_libraries_find(struct check *check)
 {
     EACH_ITEM(struct check_row, row, check->rows, check->row_count) {
-        if (row->in_environment && row->file->result)
+        if (row->in_environment)
             find_own(check, row);
     }
     EACH_ITEM(struct check_row, row, check->rows, check->row_count) {

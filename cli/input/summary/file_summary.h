@@ -22,10 +22,11 @@ struct file_summary {
     bool is_estimate;   /* Its listing did not say where each group lies. */
 };
 
-/* Returns NULL if the file has no device code and does not matter to any. */
-static inline struct file_summary *summary_of(const struct input_file *file)
+/* A file has no result, and so an empty summary, unless it has device code or matters to some. */
+static inline const struct file_summary *summary_of(const struct input_file *file)
 {
-    return file->result;
+    static const struct file_summary empty;
+    return file->result ?: &empty;
 }
 
 /* What a reader wants of each file. */

@@ -128,8 +128,7 @@ static void put_host_facts(struct text *out, const struct host_facts *facts)
 
 static void put_file(struct text *out, const struct input_file *file, size_t position)
 {
-    static const struct file_summary nothing;
-    const struct file_summary *summary = summary_of(file) ?: &nothing;
+    const struct file_summary *summary = summary_of(file);
     json_open(out, NULL, '{');
     json_put_string(out, "file", file->path);
     json_put_string(out, "input", file->input_name);

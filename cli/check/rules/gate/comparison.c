@@ -59,9 +59,9 @@ bool release_was_built_for(const struct input_file *old, unsigned arch)
 {
     bool is_named = false;
     for (const struct input_file *file = old; file; file = file->next)
-        is_named |= file->result && names_arch(&summary_of(file)->code, arch);
+        is_named |= names_arch(&summary_of(file)->code, arch);
     for (const struct input_file *file = old; is_named && file; file = file->next) {
-        if (file->result && verdict_on(&summary_of(file)->code, arch).kind > VERDICT_PARTIAL)
+        if (verdict_on(&summary_of(file)->code, arch).kind > VERDICT_PARTIAL)
             return false;
     }
     return is_named;

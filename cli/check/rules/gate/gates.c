@@ -44,7 +44,7 @@ static void judge_row(struct check *check, const struct check_row *row)
 static bool input_has_ptx(const struct input_file *files, const struct input_file *file)
 {
     for (const struct input_file *other = files; other; other = other->next) {
-        if (other->result && other->input == file->input &&
+        if (other->input == file->input &&
             verdict_passes(verdict_of(&summary_of(other)->code, &FUTURE_GPU).kind))
             return true;
     }
@@ -87,7 +87,7 @@ static bool has_code_in(const struct input_file *files, const char *path,
                         const struct package *like)
 {
     for (const struct input_file *file = files; file; file = file->next) {
-        if (!file->error && !(file->result && summary_of(file)->code.group_count))
+        if (!file->error && !summary_of(file)->code.group_count)
             continue;
         char archive[PATH_MAX];
         string_copy(archive, sizeof archive, file->path, strcspn(file->path, "!"));
@@ -127,7 +127,7 @@ static void judge_inputs(struct check *check, const struct input_file *files)
     for (enum gate gate = GATE_CUBIN; gate <= GATE_PTX && !check->whole->has_code; gate++)
         add_no_code(check, gate, NULL);
     for (const struct input_file *file = files; file; file = file->next) {
-        if (check->gates.on[GATE_PTX] && file->result && !file->error)
+        if (check->gates.on[GATE_PTX] && !file->error)
             judge_future(check, files, file);
     }
 }

@@ -327,7 +327,7 @@ static struct bundle *bundle_for(struct bundle **bundles, const struct input_fil
 static void gather(const struct input_file *files, struct bundle **bundles)
 {
     for (const struct input_file *file = files; file; file = file->next) {
-        if (file->error || !file->result || !summary_of(file)->code.group_count)
+        if (file->error || !summary_of(file)->code.group_count)
             continue;
         struct bundle *bundle = bundle_for(bundles, file);
         create_item(&bundle->files, file, bundle);

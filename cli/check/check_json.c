@@ -4,6 +4,8 @@
 #include "report/diagnosis_json.h"
 #include "report/diagnosis_text.h"
 
+#include <sys/param.h>
+
 static void put_row(struct text *out, const struct check_row *row)
 {
     const struct file_verdict *verdict = &row->verdict;
@@ -126,10 +128,8 @@ static void put_finding(struct text *out, const struct finding *finding)
     json_put_version(out, "driver", finding->driver == DRIVER_ANY ? 0 : finding->driver);
     json_put_version(out, "old_driver",
                      finding->old_driver == DRIVER_ANY ? 0 : finding->old_driver);
-    json_open(out, "kernels", '[');
-    for (size_t i = 0; i < finding->kernel_count && i < FINDING_KERNEL_LIMIT; i++)
-        json_put_string(out, NULL, finding->kernels[i]);
-    json_close(out, ']');
+    json_put_strings(out, "kernels", finding->kernels,
+                     MIN(finding->kernel_count, FINDING_KERNEL_LIMIT));
     finding_remedy(&value, finding);
     json_put_text(out, "remedy", &value);
     json_close(out, '}');

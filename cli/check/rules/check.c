@@ -110,7 +110,6 @@ void check_conclude(struct check *check)
         check->answer = CHECK_FAILS;
     else if (worst != VERDICT_NO_CODE || !check->found_code)
         check->answer = CHECK_CANNOT_TELL;
-    check->gates.answer_without = check->answer;
     file_groups_find(check);
     if (!check->gates.without_devices)
         root_causes_find(check);

@@ -64,8 +64,8 @@ struct gates {
     /* gates_conclude sets these. */
     struct finding *findings;
     size_t finding_count;
-    enum level outcomes[GATE_COUNT];
-    enum check_answer answer_without; /* the check's answer before the gates */
+    enum level outcomes[GATE_COUNT]; /* of those that are on */
+    bool overrule;          /* The check's answer would be CHECK_RUNS without them, and is not. */
     bool lacks_old_drivers; /* The baseline's listing does not say which drivers it needs. */
 };
 

@@ -4,22 +4,37 @@
 
 #include <sys/param.h>
 
-static const char *const names[FINDING_KIND_COUNT] = {
-    [FINDING_NO_CODE] = "no-device-code",
-    [FINDING_NOT_JUDGED] = "not-judged",
-    [FINDING_MISFITS] = "units-do-not-fit",
-    [FINDING_WARNING] = "has-warning",
-    [FINDING_NEEDS_JIT] = "needs-jit",
-    [FINDING_NO_PTX] = "no-ptx",
-    [FINDING_GONE] = "file-lost",
-    [FINDING_LOST] = "gpu-lost",
-    [FINDING_FALLS_TO_JIT] = "cubin-lost",
-    [FINDING_LATER_DRIVER] = "later-driver",
-    [FINDING_NEW_MISFITS] = "new-units-do-not-fit",
-    [FINDING_GAINED] = "gpu-gained",
-    [FINDING_GAINED_CUBIN] = "cubin-gained",
-    [FINDING_EARLIER_DRIVER] = "earlier-driver",
-    [FINDING_NEW_FILE] = "file-gained",
+static const struct {
+    const char *name;
+    /* A summary is the `sentence`, or says which units have `what`, or tells a finding's facts. */
+    const char *sentence, *what;
+    const char *remedy; /* NULL if it is to build for more targets */
+} kinds[FINDING_KIND_COUNT] = {
+    [FINDING_NO_CODE] = {"no-device-code", "no CUDA device code was found",
+                         .remedy = "check that the build found nvcc and did not skip CUDA"},
+    [FINDING_NOT_JUDGED] = {"not-judged",
+                            .sentence = "its code is damaged, or of a kind that cannot be judged"},
+    [FINDING_MISFITS] = {"units-do-not-fit", .what = "no code that loads"},
+    [FINDING_WARNING] = {"has-warning",
+                         .remedy = "follow the warning's remedy, or accept it with --ignore"},
+    [FINDING_NEEDS_JIT] = {"needs-jit",
+                           .sentence = "it needs its PTX, which the driver compiles at first use"},
+    [FINDING_NO_PTX] = {"no-ptx", .what = "no PTX that a future GPU can use"},
+    [FINDING_GONE] = {"file-lost", "the file is gone, or has no device code any more",
+                      .remedy =
+                          "if it was removed, merged or renamed on purpose, name it in --ignore"},
+    [FINDING_LOST] = {"gpu-lost", .what = "no code any more"},
+    [FINDING_FALLS_TO_JIT] = {"cubin-lost",
+                              .what = "only PTX now, which the driver compiles at first use"},
+    [FINDING_LATER_DRIVER] =
+        {"later-driver",
+         .remedy = "build with the earlier toolkit, or accept the driver with --driver"},
+    [FINDING_NEW_MISFITS] = {"new-units-do-not-fit",
+                             .what = "no code; that is new, and right only for specialised code"},
+    [FINDING_GAINED] = {"gpu-gained", .sentence = "it has code that it lacked"},
+    [FINDING_GAINED_CUBIN] = {"cubin-gained", .sentence = "it has cubins now, and needs no JIT"},
+    [FINDING_EARLIER_DRIVER] = {.name = "earlier-driver"},
+    [FINDING_NEW_FILE] = {"file-gained", .sentence = "the file is new"},
 };
 
 const char *gate_name(enum gate gate)
@@ -29,11 +44,10 @@ const char *gate_name(enum gate gate)
 
 const char *finding_name(enum finding_kind kind)
 {
-    return names[kind];
+    return kinds[kind].name;
 }
 
-/* Whether a cubin for another of the finding's GPUs, or for the same one earlier, serves this one.
- */
+/* Whether a cubin for another of the finding's GPUs, or an earlier entry of this one, serves it. */
 static bool is_served(const struct finding *finding, size_t index)
 {
     const struct device gpu = {.arch = finding->gpus[index].arch};
@@ -77,17 +91,10 @@ static void add_ptx_target(struct text *out, const struct finding *finding)
 
 void finding_remedy(struct text *out, const struct finding *finding)
 {
-    static const char *const remedies[FINDING_KIND_COUNT] = {
-        [FINDING_NO_CODE] = "check that the build found nvcc and did not skip CUDA",
-        [FINDING_WARNING] = "follow the warning's remedy, or accept it with --ignore",
-        [FINDING_GONE] = "if it was removed, merged or renamed on purpose, name it in --ignore",
-        [FINDING_LATER_DRIVER] =
-            "build with the earlier toolkit, or accept the driver with --driver",
-    };
     if (finding->level != LEVEL_FAILURE)
         return;
-    if (remedies[finding->kind])
-        text_add(out, remedies[finding->kind]);
+    if (kinds[finding->kind].remedy)
+        text_add(out, kinds[finding->kind].remedy);
     else if (!finding->gpu_count || finding->gpus[0].arch == FUTURE_ARCH)
         add_ptx_target(out, finding);
     else if (finding->kind == FINDING_MISFITS && finding->is_the_drivers)
@@ -119,22 +126,6 @@ static void add_driver(struct text *out, unsigned cuda)
 
 void finding_summary(struct text *out, const struct finding *finding)
 {
-    static const char *const endings[FINDING_KIND_COUNT] = {
-        [FINDING_MISFITS] = " no code that loads",
-        [FINDING_NO_PTX] = " no PTX that a future GPU can use",
-        [FINDING_LOST] = " no code any more",
-        [FINDING_FALLS_TO_JIT] = " only PTX now, which the driver compiles at first use",
-        [FINDING_NEW_MISFITS] = " no code; that is new, and right only for specialised code",
-    };
-    static const char *const sentences[FINDING_KIND_COUNT] = {
-        [FINDING_NO_CODE] = "no CUDA device code was found",
-        [FINDING_NOT_JUDGED] = "its code is damaged, or of a kind that cannot be judged",
-        [FINDING_NEEDS_JIT] = "it needs its PTX, which the driver compiles at first use",
-        [FINDING_GONE] = "the file is gone, or has no device code any more",
-        [FINDING_GAINED] = "it has code that it lacked",
-        [FINDING_GAINED_CUBIN] = "it has cubins now, and needs no JIT",
-        [FINDING_NEW_FILE] = "the file is new",
-    };
     if (finding->file && finding->file->why) {
         text_add_safe(out, finding->file->why);
     } else if (finding->reason) {
@@ -144,10 +135,10 @@ void finding_summary(struct text *out, const struct finding *finding)
         add_driver(out, finding->driver);
         text_add(out, ", and needed one for ");
         add_driver(out, finding->old_driver);
-    } else if (endings[finding->kind]) {
+    } else if (kinds[finding->kind].what) {
         add_units_have(out, finding);
-        text_add(out, endings[finding->kind]);
+        text_printf(out, " %s", kinds[finding->kind].what);
     } else {
-        text_add(out, sentences[finding->kind]);
+        text_add(out, kinds[finding->kind].sentence);
     }
 }

@@ -137,11 +137,9 @@ static void add_gate_answers(struct text *out, const struct check *check, enum l
 void gates_answers(struct text *out, const struct check *check)
 {
     const struct gates *gates = &check->gates;
-    bool has_verdicts = check->whole->count && !gates->without_devices;
     if (gates->lacks_old_drivers)
         text_add(out, "Drivers were not compared: the baseline's listing does not record them.\n");
-    bool shows_answers =
-        has_verdicts && (gates->answer_without != CHECK_RUNS || check->answer == CHECK_RUNS);
+    bool shows_answers = check->whole->count && !gates->without_devices && !gates->overrule;
     if (check->quick && !shows_answers)
         text_add(out, "With --quick, damage was not looked for.\n");
     add_gate_answers(out, check, LEVEL_PASS, LEVEL_WARNING);

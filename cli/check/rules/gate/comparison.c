@@ -280,6 +280,13 @@ static void add_gains(struct check *check, const struct change *change)
 static void compare_on(struct check *check, const struct release_file *old,
                        const struct device *gpu)
 {
+    if (!old->successor) {
+        struct finding gone = {GATE_BASELINE, FINDING_GONE, LEVEL_FAILURE, old->input_name,
+                               .old = old->file};
+        if (gpu->arch != FUTURE_ARCH && has_gpu(verdict_on(code_of(old), gpu->arch)))
+            finding_add(check, gone, gpu);
+        return;
+    }
     struct change change = {.old = old, .new = old->successor, .gpu = gpu};
     if (!choose_builds(&change))
         return;
@@ -301,26 +308,15 @@ static bool is_compared(const struct release_file *old, unsigned arch)
            (old->successor && names_arch(code_of(old->successor), arch));
 }
 
-static void add_gone(struct check *check, const struct release_file *old, const struct device *gpu)
-{
-    if (gpu->arch != FUTURE_ARCH && has_gpu(verdict_on(code_of(old), gpu->arch)))
-        finding_add(check,
-                    (struct finding){GATE_BASELINE, FINDING_GONE, LEVEL_FAILURE, old->input_name,
-                                     .old = old->file},
-                    gpu);
-}
-
 static void compare_file(struct check *check, const struct release_file *old)
 {
     const struct gates *gates = &check->gates;
-    void (*compare)(struct check *, const struct release_file *, const struct device *) =
-        old->successor ? compare_on : add_gone;
     for (size_t i = 0; gates->compares_named_gpus && i < check->device_count; i++)
-        compare(check, old, &check->devices[i]);
+        compare_on(check, old, &check->devices[i]);
     struct device gpu = gates->oldest_driver;
     for (gpu.arch = 1; !gates->compares_named_gpus && gpu.arch <= FUTURE_ARCH; gpu.arch++) {
         if (is_compared(old, gpu.arch))
-            compare(check, old, &gpu);
+            compare_on(check, old, &gpu);
     }
 }
 

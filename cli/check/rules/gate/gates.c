@@ -7,10 +7,13 @@
 
 #include <sys/param.h>
 
-static struct finding finding_of_misfits(const struct input_file *file,
+static struct finding finding_of_misfits(enum gate gate, enum finding_kind kind,
+                                         const struct input_file *file,
                                          const struct file_verdict *verdict)
 {
-    struct finding finding = {.level = LEVEL_FAILURE,
+    struct finding finding = {gate,
+                              kind,
+                              LEVEL_FAILURE,
                               .file = file,
                               .units = verdict->misfits,
                               .all_units = verdict->units,
@@ -23,12 +26,10 @@ static struct finding finding_of_misfits(const struct input_file *file,
 static void judge_row(struct check *check, const struct check_row *row)
 {
     const struct gates *gates = &check->gates;
-    if (gates->on[GATE_STRICT] && row->verdict.kind == VERDICT_SPECIALISED) {
-        struct finding finding = finding_of_misfits(row->file, &row->verdict);
-        finding.gate = GATE_STRICT;
-        finding.kind = FINDING_MISFITS;
-        finding_add(check, finding, row->device);
-    }
+    if (gates->on[GATE_STRICT] && row->verdict.kind == VERDICT_SPECIALISED)
+        finding_add(check,
+                    finding_of_misfits(GATE_STRICT, FINDING_MISFITS, row->file, &row->verdict),
+                    row->device);
     if (gates->on[GATE_STRICT] && row->warning_reason && !check_ignores(check, row->file))
         finding_add(check,
                     (struct finding){GATE_STRICT, FINDING_WARNING, LEVEL_FAILURE, .file = row->file,
@@ -60,10 +61,8 @@ static void judge_future(struct check *check, const struct input_file *files,
     if (verdict.kind <= VERDICT_OK)
         return;
     verdict_name_kernels(&verdict, code, &FUTURE_GPU);
-    struct finding finding = finding_of_misfits(file, &verdict);
+    struct finding finding = finding_of_misfits(GATE_PTX, FINDING_NO_PTX, file, &verdict);
     free((void *)verdict.kernels);
-    finding.gate = GATE_PTX;
-    finding.kind = FINDING_NO_PTX;
     if (verdict.kind == VERDICT_SPECIALISED ||
         (verdict.arch_specific && input_has_ptx(files, file))) {
         finding.level = LEVEL_WARNING;
@@ -164,12 +163,8 @@ static void choose_outcomes(struct check *check, bool is_whole)
         const struct finding *finding = &check->gates.findings[i];
         outcomes[finding->gate] = MAX(outcomes[finding->gate], finding->level);
     }
-    for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++) {
-        if (!check->gates.on[gate])
-            outcomes[gate] = LEVEL_PASS;
-        else if (!is_whole)
-            outcomes[gate] = MAX(outcomes[gate], LEVEL_UNKNOWN);
-    }
+    for (enum gate gate = GATE_STRICT; gate < GATE_COUNT && !is_whole; gate++)
+        outcomes[gate] = MAX(outcomes[gate], LEVEL_UNKNOWN);
 }
 
 /* As in the check itself, a file that cannot be read outranks a failure. */
@@ -177,14 +172,15 @@ static void choose_answer(struct check *check, bool is_whole)
 {
     enum level worst = LEVEL_PASS;
     for (enum gate gate = GATE_STRICT; gate < GATE_COUNT; gate++)
-        worst = MAX(worst, check->gates.outcomes[gate]);
+        worst = check->gates.on[gate] ? MAX(worst, check->gates.outcomes[gate]) : worst;
     if (check->gates.without_devices)
         check->answer = CHECK_RUNS;
-    check->gates.answer_without = check->answer;
-    if (!is_whole || (worst == LEVEL_UNKNOWN && check->answer == CHECK_RUNS))
+    bool ran = check->answer == CHECK_RUNS;
+    if (!is_whole || (worst == LEVEL_UNKNOWN && ran))
         check->answer = CHECK_CANNOT_TELL;
     else if (worst == LEVEL_FAILURE)
         check->answer = CHECK_FAILS;
+    check->gates.overrule = ran && check->answer != CHECK_RUNS;
 }
 
 void gates_conclude(struct check *check, const struct input_scan *scan)

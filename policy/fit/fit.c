@@ -117,24 +117,12 @@ static unsigned long preference(const struct image *image, enum fit fit)
     return tier << 40 | (unsigned long)image->arch.number << 2 | suffix;
 }
 
-static enum cause cause_of_pick(enum fit fit)
-{
-    switch (fit) {
-    case MISFIT_DAMAGED:
-        return CAUSE_IMAGE_CORRUPT;
-    case MISFIT_ISA:
-        return CAUSE_PTX_TOO_NEW;
-    case MISFIT_TOOLKIT:
-    case MISFIT_ZSTD:
-        return CAUSE_IMAGE_TOO_NEW;
-    case MISFIT_JIT_DISABLED:
-        return CAUSE_JIT_DISABLED;
-    case MISFIT_JIT_FORCED:
-        return CAUSE_JIT_FORCED;
-    default:
-        return CAUSE_NONE;
-    }
-}
+/* These are the faults of an image that the driver picks. Any other pick gives CAUSE_NONE. */
+static const enum cause causes_of_picks[MISFIT_SUFFIX] = {
+    [MISFIT_DAMAGED] = CAUSE_IMAGE_CORRUPT,     [MISFIT_ISA] = CAUSE_PTX_TOO_NEW,
+    [MISFIT_TOOLKIT] = CAUSE_IMAGE_TOO_NEW,     [MISFIT_ZSTD] = CAUSE_IMAGE_TOO_NEW,
+    [MISFIT_JIT_DISABLED] = CAUSE_JIT_DISABLED, [MISFIT_JIT_FORCED] = CAUSE_JIT_FORCED,
+};
 
 /* Explains why no image is a candidate. `seen` has a bit for each `enum fit` that occurred. */
 static enum cause cause_of_no_pick(unsigned seen)
@@ -158,7 +146,7 @@ static struct unit_fit fit_images(const struct unit *unit, const struct device *
         unsigned long rank = preference(&unit->images[i], fit);
         if (rank > best) {
             best = rank;
-            result.cause = cause_of_pick(fit);
+            result.cause = causes_of_picks[fit];
             result.certain = fit == FIT_YES || !fit_loads(fit);
             result.image = &unit->images[i];
         }
@@ -211,4 +199,12 @@ bool unit_is_arch_specific(const struct unit *unit)
             return false;
     }
     return unit->image_count;
+}
+
+size_t unit_count_images(const struct unit *unit, enum image_kind kind)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < unit->image_count; i++)
+        count += unit->images[i].kind == kind;
+    return count;
 }

@@ -56,3 +56,5 @@ struct unit_fit fit_unit_inspecting(struct unit *unit, const struct device *devi
 
 /* Whether every image has an `a` or `f` suffix. */
 bool unit_is_arch_specific(const struct unit *unit);
+
+size_t unit_count_images(const struct unit *unit, enum image_kind kind);

@@ -1,6 +1,7 @@
 #include "policy/fit/main_code.h"
 
 #include "base/array.h"
+#include "policy/fit/fit.h"
 
 static struct coverage coverage_of(const struct unit *unit)
 {
@@ -26,13 +27,9 @@ static unsigned span_of(struct coverage coverage)
 /* Returns how many of the group's units help to choose the main code. */
 static size_t votes_of(const struct main_code *main, const struct unit_group *group)
 {
-    if (!group_has_say(main, group) || group->place == PLACE_ELSEWHERE)
-        return 0;
-    EACH_ITEM(const struct image, image, group->unit.images, group->unit.image_count) {
-        if (image->kind != IMAGE_LTO)
-            return group->units;
-    }
-    return 0;
+    bool is_lto = unit_count_images(&group->unit, IMAGE_LTO) == group->unit.image_count;
+    return group_has_say(main, group) && group->place != PLACE_ELSEWHERE && !is_lto ? group->units
+                                                                                    : 0;
 }
 
 /*

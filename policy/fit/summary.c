@@ -239,11 +239,8 @@ static void inspect(const struct summary_request *request, struct unit *unit, si
 
 static bool may_be_link_output(const struct main_code *main, const struct unit_group *group)
 {
-    EACH_ITEM(const struct image, image, group->unit.images, group->unit.image_count) {
-        if (image->kind == IMAGE_PTX)
-            return false;
-    }
-    return group->place == PLACE_FATBIN && main_code_holds(main, &group->unit);
+    return group->place == PLACE_FATBIN && !unit_count_images(&group->unit, IMAGE_PTX) &&
+           main_code_holds(main, &group->unit);
 }
 
 /* The output of a device link has no mark on disk, so it is recognised by its first kernel. */

@@ -110,15 +110,6 @@ static struct view view_of(const struct code_summary *summary, const struct devi
     return view;
 }
 
-static bool has_cubin(const struct unit *unit)
-{
-    EACH_ITEM(const struct image, image, unit->images, unit->image_count) {
-        if (image->kind == IMAGE_CUBIN)
-            return true;
-    }
-    return false;
-}
-
 /* The main code decides, and so does a unit with an image for the GPU that the driver refuses. */
 static bool decides(const struct view *view, const struct unit_group *group, struct unit_fit fit)
 {
@@ -127,7 +118,8 @@ static bool decides(const struct view *view, const struct unit_group *group, str
     if (main_code_holds(&view->main, &group->unit))
         return true;
     /* NVIDIA's libraries keep spare PTX in the units for other GPUs, and run without it. */
-    bool is_spare = view->summary->picks_by_gpu && by_jit(fit) && has_cubin(&group->unit);
+    bool is_spare =
+        view->summary->picks_by_gpu && by_jit(fit) && unit_count_images(&group->unit, IMAGE_CUBIN);
     return fit.cause != CAUSE_NONE && !cause_is_arch(fit.cause) && !is_spare;
 }
 

@@ -24,7 +24,7 @@ struct image image_of_label(const char *target)
     return image;
 }
 
-struct image image_of_json(const json_t *object)
+static struct image image_of_json(const json_t *object)
 {
     struct image image = image_of_label(json_string_of(object, "target"));
     image.packing = json_flag_of(object, "zstd") ? PACKING_ZSTD : PACKING_NONE;
@@ -35,13 +35,11 @@ struct image image_of_json(const json_t *object)
     return image;
 }
 
-static void read_images(const json_t *object, struct unit *ret)
+void unit_read_images(const json_t *object, struct unit *ret)
 {
     const json_t *images = json_object_get(object, "images");
-    ret->image_count = json_array_size(images);
-    ret->images = or_exit(calloc(ret->image_count + 1, sizeof *ret->images));
-    for (size_t i = 0; i < ret->image_count; i++)
-        ret->images[i] = image_of_json(json_array_get(images, i));
+    for (size_t i = 0; i < json_array_size(images); i++)
+        APPEND_OR_EXIT(ret->images, ret->image_count, image_of_json(json_array_get(images, i)));
 }
 
 void recorded_kernel_init(const json_t *line, struct recorded_kernel *ret)
@@ -55,7 +53,7 @@ void recorded_kernel_init(const json_t *line, struct recorded_kernel *ret)
         .arch = arch ? device_arch_of_text(arch) : 0,
     };
     struct unit *unit = &ret->unit;
-    read_images(line, unit);
+    unit_read_images(line, unit);
     const json_t *images = json_object_get(line, "images"), *parts = json_object_get(line, "parts");
     ret->lacks_kernel = or_exit(calloc(unit->image_count + 1, sizeof *ret->lacks_kernel));
     for (size_t i = 0; i < unit->image_count; i++)
@@ -64,7 +62,7 @@ void recorded_kernel_init(const json_t *line, struct recorded_kernel *ret)
     unit->part_count = json_array_size(parts);
     unit->parts = or_exit(calloc(unit->part_count + 1, sizeof *unit->parts));
     for (size_t i = 0; i < unit->part_count; i++)
-        read_images(json_array_get(parts, i), &unit->parts[i]);
+        unit_read_images(json_array_get(parts, i), &unit->parts[i]);
 }
 
 void recorded_kernel_deinit(struct recorded_kernel *kernel)

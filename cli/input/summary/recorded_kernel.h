@@ -24,5 +24,5 @@ void recorded_kernel_identity(struct text *out, const json_t *line);
 /* Reads a target such as "sm_90a". Any other text, and NULL, gives an image of an unknown kind. */
 struct image image_of_label(const char *target);
 
-/* Reads an element of "images". The image borrows its `damage` from `object`. */
-struct image image_of_json(const json_t *object);
+/* Adds the object's "images" to a unit. They borrow their `damage` from `object`. */
+void unit_read_images(const json_t *object, struct unit *ret);

@@ -269,15 +269,13 @@ static bool read_group(const json_t *object, struct code_summary *code)
                        .first_kernels = amount(object, "first_kernels"),
                    });
     struct unit_group *group = &code->groups[code->group_count - 1];
-    const json_t *images = json_object_get(object, "images");
-    for (size_t i = 0; i < json_array_size(images); i++)
-        APPEND_OR_EXIT(group->unit.images, group->unit.image_count,
-                       image_of_json(json_array_get(images, i)));
+    unit_read_images(object, &group->unit);
     const json_t *symbols = json_object_get(object, "symbols");
     for (size_t i = 0; i < json_array_size(symbols); i++)
         APPEND_OR_EXIT(group->symbols, group->symbol_count,
                        or_exit(strdup(json_text_at(symbols, i))));
-    return read_count(json_object_get(object, "units"), &group->units) && json_is_array(images);
+    return read_count(json_object_get(object, "units"), &group->units) &&
+           json_is_array(json_object_get(object, "images"));
 }
 
 /* nvcc's link step adds a unit without kernels, whose target is rare beside the usual one. */

@@ -1,7 +1,8 @@
 /*
  * The rules of `kimg check` work on summaries of files, and touch nothing else. Each file and GPU
  * gets a row with the verdict on its device code. machine_faults.h then adds what else keeps the
- * file from running, some faults become warnings, and root_causes.h groups the rest by remedy.
+ * file from running, and some faults become warnings. Last, file_groups.h groups the files by input
+ * and package, and root_causes.h groups the faults by remedy.
  */
 #pragma once
 
@@ -90,8 +91,8 @@ struct check {
     struct gates gates;
     /* The file of -r, and the quoted options that go with it, each after a blank; or NULL. */
     const char *project, *project_options;
-    const struct package_files *packages; /* They say where that file names each; or NULL. */
-    /* This looks on the machine for a library that a file links. It may be NULL. */
+    const struct package_files *packages; /* what that file would install, or NULL */
+    /* This looks on the machine for a library that a file links. */
     enum library_place (*find_library)(const char *name, const struct check_row *user);
 
     /* check_add_rows and check_conclude set these. */

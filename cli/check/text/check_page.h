@@ -26,7 +26,7 @@ void check_answers(struct text *out, const struct check *check);
 /* check_remark.c defines this. It adds what a verdict rests on, or nothing for a plain "ok". */
 void check_row_remark(struct text *out, const struct check_row *row);
 
-/* check_words.c defines the rest. This returns a row's verdict as the table has it. */
+/* check_words.c defines these. This returns a row's verdict as the table has it. */
 const char *check_row_cell(const struct check_row *row);
 
 /* Adds up to `limit` of the kernels that do not fit. */
@@ -77,8 +77,7 @@ void gates_answers(struct text *out, const struct check *check);
 /* Adds an entry for each finding, and for each gate that passes. */
 void gates_ci_entries(struct ci_report *report, const struct check *check);
 
-/* finding_text.c defines these. This returns the option without its dashes, such as "require ptx".
- */
+/* finding_text.c defines these. A gate is named as its option is, without the dashes. */
 const char *gate_name(enum gate gate);
 const char *finding_name(enum finding_kind kind);
 

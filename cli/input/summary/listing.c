@@ -1,6 +1,6 @@
 #include "cli/input/summary/listing.h"
 
-#include "base/files.h"
+#include "base/string.h"
 
 struct listing_builder {
     struct listing *listing;

@@ -6,7 +6,6 @@
 #include "cli/input/summary/stored_listing.h"
 #include "policy/fit/main_code.h"
 #include "policy/tables/releases.h"
-#include "probe/package/alternatives.h"
 
 #include <sys/param.h>
 

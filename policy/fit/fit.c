@@ -118,7 +118,7 @@ static unsigned long preference(const struct image *image, enum fit fit)
 }
 
 /* These are the faults of an image that the driver picks. Any other pick gives CAUSE_NONE. */
-static const enum cause causes_of_picks[MISFIT_SUFFIX] = {
+static const enum cause causes_of_picks[MISFIT_LTO + 1] = {
     [MISFIT_DAMAGED] = CAUSE_IMAGE_CORRUPT,     [MISFIT_ISA] = CAUSE_PTX_TOO_NEW,
     [MISFIT_TOOLKIT] = CAUSE_IMAGE_TOO_NEW,     [MISFIT_ZSTD] = CAUSE_IMAGE_TOO_NEW,
     [MISFIT_JIT_DISABLED] = CAUSE_JIT_DISABLED, [MISFIT_JIT_FORCED] = CAUSE_JIT_FORCED,

@@ -15,9 +15,7 @@ from typing import Any, Iterator
 
 import downloads
 from compiled import CompiledFile
-from conda_environment import CondaEnvironment
-from conda_file import EnvironmentFile
-from installed import InstalledEnvironment
+from conda_environment import CondaEnvironment, EnvironmentFile
 from installer import Pip
 from libraries import Version
 from model import (
@@ -33,10 +31,10 @@ from model import (
     Resolution,
 )
 from pixi_project import PixiProject
-from plain_pyproject import PlainPyproject
 from poetry_project import PoetryProject
+from python_project import InstalledEnvironment
 from requirements import NamedRequirements
-from requirements_file import RequirementsFile
+from requirements_file import PlainPyproject, RequirementsFile
 from saved_text import content_of, decoded
 from target import Target
 from tools import ask_kimg, move_login_to_netrc, shown, troubles, without_secrets

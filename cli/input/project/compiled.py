@@ -10,13 +10,12 @@ import shlex
 from pathlib import Path
 
 from environment import Environment
-from installed import InstallerProject, versions_of
 from installer import Pip, Uv, packages_of_pylock
 from libraries import read_toml
 from model import Change, Command, Package, Plan, Project, RefusalError, Request, Resolution
-from plain_pyproject import PlainPyproject
+from python_project import InstallerProject, versions_of
 from requirements import RequirementList
-from requirements_file import RequirementsFile
+from requirements_file import PlainPyproject, RequirementsFile
 from saved_text import line_of, text_of
 from tools import shown
 from uv_project import UvProject

@@ -1,6 +1,6 @@
 /*
  * This module reads YAML for the Python files beside it, since micromamba and pixi bring no
- * Python, and so no library for it. yaml_text.py turns the nodes into values.
+ * Python, and so no library for it. saved_text.py turns the nodes into values.
  */
 #pragma once
 

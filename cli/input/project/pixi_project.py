@@ -9,17 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bounds import names_of, requirement_of
 from conda_environment import prefix_of
 from conda_project import CUDA_PACKAGES, CondaProject, installed_in, numbers, package_of, spec_after
 from environment import Environment
 from installer import Pip
 from libraries import Requirement, canonical, read_toml
 from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
-from saved_text import line_of, saved_like, text_of
+from python_project import names_of, requirement_of
+from saved_text import line_of, parse_yaml, saved_like, text_of
 from target import file_name
 from tools import mirror, run, shadow, shown
-from yaml_text import parse_yaml
 
 USES_CUDA = re.compile(rf"/({'|'.join(CUDA_PACKAGES)})-|/nvidia_|cuda\d|(\+|%2B)cu\d")
 

@@ -11,17 +11,22 @@ from os.path import realpath
 from pathlib import Path
 from typing import Any
 
-from bounds import BoundedProject, extras_after, requirement_of
 from conda_project import numbers, users_of
 from environment import Environment
-from installed import InstallerProject, versions_of
 from installer import Pip
 from libraries import Requirement, SpecifierSet, allows, canonical, read_toml
 from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
+from python_project import (
+    BoundedProject,
+    InstallerProject,
+    extras_after,
+    requirement_of,
+    versions_of,
+)
 from saved_text import line_of, saved_like, text_of
 from target import file_name
 from tools import mirror, move_login_to_netrc, run, shadow, shown
-from uv_manifest import default_name
+from uv_project import default_name
 
 REASON = re.compile(r"\S+ \([^)]*\) (?:which )?(?:depends on|requires) \S+ \([^)]*\)")
 

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import downloads
-from bounds import BoundedProject, names_of, requirement_of
 from environment import Environment, active_conda
-from installed import InstallerProject, versions_of
 from installer import Pip, option_lines
 from libraries import Requirement, SpecifierSet, canonical, internal, read_toml
 from model import Change, NoMatchError, Package, Plan, Project, RefusalError, Request, Resolution
+from python_project import BoundedProject, InstallerProject, names_of, requirement_of, versions_of
 from target import SYSTEMS
 from tools import shown, write_stub
 

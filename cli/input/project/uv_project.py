@@ -3,45 +3,97 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import re
 import shutil
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
-from bounds import BoundedProject, names_of, requirement_of
 from environment import Environment, reachable
-from installed import InstallerProject
 from installer import Uv, packages_of_pylock, run_uv, unfrozen, without_builds
 from libraries import Requirement, SpecifierSet, allows, canonical, parse_toml, read_toml
-from model import (
-    Change,
-    Command,
-    Package,
-    Plan,
-    Project,
-    RefusalError,
-    Request,
-    Resolution,
-)
+from model import Change, Command, Package, Plan, Project, RefusalError, Request, Resolution
+from python_project import BoundedProject, InstallerProject, names_of, requirement_of
 from saved_text import line_of, saved_like, text_of
 from tools import mirror, run, shadow, shown, write_stub
-from uv_manifest import (
-    NOT_ON_MACS,
-    Dependency,
-    default_name,
-    dependencies_of,
-    limits_of,
-    settings_of,
-    text_of_locked,
-    toml_of,
-    with_limit,
-    with_source,
-)
+
+NOT_ON_MACS = ''', marker = "sys_platform != 'darwin'"'''
+
+
+@dataclass
+class Dependency:
+    requirement: Any
+    path: Path
+    place: list[str]  # the options of `uv add` that name its member and its list
+
+
+def toml_of(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{toml_of(k)} = {toml_of(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml_of, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def settings_of(document: dict[str, Any]) -> dict[str, Any]:
+    return document.setdefault("tool", {}).setdefault("uv", {})  # type: ignore[no-any-return]
+
+
+def dependencies_of(path: Path, member: list[str]) -> Iterator[Dependency]:
+    document = read_toml(path)
+    project = document.get("project", {})
+    lists = [(member, project.get("dependencies", []))]
+    lists += [
+        ([*member, "--optional", k], v) for k, v in project.get("optional-dependencies", {}).items()
+    ]
+    lists += [
+        ([*member, "--group", k], v) for k, v in document.get("dependency-groups", {}).items()
+    ]
+    lists += [([*member, "--dev"], settings_of(document).get("dev-dependencies", []))]
+    for place, texts in lists:
+        yield from (Dependency(Requirement(it), path, place) for it in texts if isinstance(it, str))
+
+
+def limits_of(document: dict[str, Any]) -> list[tuple[str, str]]:
+    """Returns the name and the text of each constraint and override."""
+    lists = (
+        settings_of(document).get(f"{it}-dependencies", []) for it in ("constraint", "override")
+    )
+    return [
+        (canonical(Requirement(it).name), it)
+        for texts in lists
+        for it in texts
+        if isinstance(it, str)
+    ]
+
+
+def with_limit(text: str, old: str, change: Change) -> str:
+    if change.remove or change.replaces:
+        return re.sub(rf"""(["']){re.escape(old)}\1,?""", "", text)
+    new = toml_of(requirement_of(replace(change, extras=[]), Requirement(old), []))
+    return re.sub(rf"""(["']){re.escape(old)}\1""", lambda _: new, text)
+
+
+def with_source(text: str, name: str, old: str, new: str) -> str:
+    """Puts `new` in the place of one index among the package's sources. Their conditions stay."""
+    entry = rf"(?m)^\s*{name}\s*=\s*(\{{.*|\[[^\]]*)"
+    index = rf"""(index\s*=\s*)["']{re.escape(old)}["']"""
+    return re.sub(entry, lambda it: re.sub(index, rf"\1{new}", it[0]), text)
+
+
+def text_of_locked(entry: dict[str, Any]) -> str:
+    extras = ",".join(entry.get("extras") or entry.get("extra", []))
+    marker = f"; {entry['marker']}" if "marker" in entry else ""
+    return f"{entry['name']}[{extras}]{entry.get('specifier', '')}{marker}"
+
+
+def default_name(index: str) -> str:
+    return f"pytorch-{index.rpartition('/')[2]}"
 
 
 class UvProject(BoundedProject, InstallerProject):

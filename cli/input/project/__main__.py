@@ -16,6 +16,7 @@ from typing import Any, Iterator
 import downloads
 from compiled import CompiledFile
 from conda_environment import CondaEnvironment, EnvironmentFile
+from environment import prefix_of
 from installer import Pip
 from libraries import Version
 from model import (
@@ -24,11 +25,9 @@ from model import (
     Command,
     NoMatchError,
     Package,
-    Plan,
     Project,
     RefusalError,
     Request,
-    Resolution,
 )
 from pixi_project import PixiProject
 from poetry_project import PoetryProject
@@ -56,8 +55,7 @@ KINDS: list[type[Project]] = [
 
 def folders_to_search(request: Request) -> Iterator[Path | None]:
     if request.python and not request.file:
-        path = Path(os.path.abspath(shutil.which(request.python) or request.python))
-        yield (path if path.is_dir() else path.parents[min(1, len(path.parents) - 1)]).parent
+        yield prefix_of(request.python).parent
     elif not request.file:
         for folder in (Path.cwd(), *Path.cwd().parents):
             yield folder
@@ -147,18 +145,14 @@ class Session:
                 it.replaces, it.extras = it.replaces or old.replaces, it.extras or old.extras
         kept = (it for it in earlier if it.name not in {other.name for other in new})
         wanted = [dataclasses.replace(it, settled=it.settled or settles) for it in kept] + new
-        resolution: Resolution = self.project.resolve(wanted)
+        resolution = self.project.resolve(wanted)
         environment = self.project.environment
         now = {it.name for it in resolution.packages if it.installed}
-        stale = (
-            [it for it in environment.packages.values() if it.name not in now]
-            if environment
-            else []
-        )
+        installed = environment.packages if environment and base < 0 else {}
         return {
             "id": self.keep(resolution),
             "packages": list(map(self.describe, resolution.packages)),
-            "superseded": list(map(self.describe, stale if base < 0 else [])),
+            "superseded": [self.describe(it) for it in installed.values() if it.name not in now],
             "doubt": resolution.doubt,
             "notes": self.project.notes,
         }
@@ -167,8 +161,7 @@ class Session:
         if index and not self.project.takes_torch_index():
             return {"packages": []}
         if index:
-            lister = Pip(self.project.request, self.project.target)
-            found = lister.releases(name, "--no-index", f"--find-links {index}/{name}/")
+            found = Pip(self.project.request, self.project.target).releases(name, [index])
             found = [it for it in found if it.version.endswith("+" + index.rpartition("/")[2])]
         else:
             found = self.project.releases(name)
@@ -182,22 +175,17 @@ class Session:
     def fetch(self, package: int) -> Any:
         """The files last until `discard`."""
         it: Package = self.objects[package]
-        folder = self.folder / "fetched"
-        folder.mkdir(exist_ok=True)
-        path = self.project.fetch(it, folder) or downloads.download(it.url, it.sha256)
-        return {"path": path}
+        return {"path": self.project.fetch(it) or downloads.download(it.url, sha256=it.sha256)}
 
     def discard(self, package: int) -> Any:
-        shutil.rmtree(self.folder / "fetched", ignore_errors=True)
         shutil.rmtree(downloads.place_of(self.objects[package].url).parent, ignore_errors=True)
         return {}
 
     def rebuild(self, package: int) -> Any:
-        command = self.project.rebuild(self.objects[package])
-        return {"commands": [command] if command else []}
+        return {"commands": self.project.rebuild(self.objects[package])}
 
     def plan(self, resolution: int, with_code: list[str]) -> Any:
-        plan: Plan = self.project.plan(self.objects[resolution], with_code)
+        plan = self.project.plan(self.objects[resolution], with_code)
         plan.edits = {k: v for k, v in plan.edits.items() if v != content_of(k)}
         results = {**plan.edits, **plan.shown}
         if plain(plan.commands) != [vars(it) for it in plan.commands]:
@@ -252,7 +240,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     session, reply = Session(), {"ready": True}
     while True:
-        request = ask_kimg(plain({**reply, "downloaded": downloads.spent(), "troubles": troubles}))
+        request = ask_kimg(plain({**reply, "downloaded": downloads.spent, "troubles": troubles}))
         if not request:
             return
         troubles.clear()

@@ -5,6 +5,7 @@ Such a file is judged as it is, and mended at its source, from which its header'
 
 from __future__ import annotations
 
+import functools
 import re
 import shlex
 from pathlib import Path
@@ -14,7 +15,6 @@ from installer import Pip, Uv, packages_of_pylock
 from libraries import read_toml
 from model import Change, Command, Package, Plan, Project, RefusalError, Request, Resolution
 from python_project import InstallerProject, versions_of
-from requirements import RequirementList
 from requirements_file import PlainPyproject, RequirementsFile
 from saved_text import line_of, text_of
 from tools import shown
@@ -41,7 +41,6 @@ class CompiledFile(InstallerProject):
         super().__init__(request, path, environment)
         self.header = header_of(path)
         self.present: list[Package] = []
-        self.source: InstallerProject | None = None
 
     @classmethod
     def claim(cls, request: Request, folder: Path | None) -> Project | None:
@@ -67,36 +66,32 @@ class CompiledFile(InstallerProject):
             it.file, it.line = shown(self.path), line_of(self.path, it.name, it.version)
         return found
 
-    def open_source(self) -> InstallerProject:
+    @functools.lru_cache(maxsize=None)  # noqa: B019
+    def source(self) -> InstallerProject:
         path = source_of(self.path, self.header)
-        if not self.source and not path:
+        if not path:
             raise RefusalError(f"{shown(self.path)} does not name its source; give that with -r")
-        if path and not self.source:
-            kind = PlainPyproject if path.suffix == ".toml" else RequirementsFile
-            self.source = (UvProject if path.name == "uv.lock" else kind)(
-                self.request, path, self.environment
-            )
-        if isinstance(self.source, RequirementList) and not self.source.kept:
-            tool = (Uv if self.header[0] == "uv" else Pip)(
-                self.request, self.target, self.environment
-            )
-            tool.settings, self.source.installer = self.source.installer.settings, tool
-            self.source.kept = versions_of(self.present)
-        assert self.source
-        return self.source
+        if path.name == "uv.lock":
+            return UvProject(self.request, path, self.environment)
+        kind = PlainPyproject if path.suffix == ".toml" else RequirementsFile
+        source = kind(self.request, path, self.environment)
+        tool = (Uv if self.header[0] == "uv" else Pip)(self.request, self.target, self.environment)
+        tool.settings, source.installer = source.installer.settings, tool
+        source.kept = versions_of(self.present)
+        return source
 
     def releases(self, name: str) -> list[Package]:
-        return self.open_source().releases(name)
+        return self.source().releases(name)
 
     def takes_torch_index(self) -> bool:
-        return self.open_source().takes_torch_index()
+        return self.source().takes_torch_index()
 
     def resolve(self, changes: list[Change]) -> Resolution:
         if not changes:
             self.present = self.read()
             resolution = Resolution(list(self.present))
             return self.environment.complete(resolution) if self.environment else resolution
-        resolution = self.open_source().resolve(changes)
+        resolution = self.source().resolve(changes)
         others = [it for it in self.header if it.startswith("-") and not re.fullmatch(NEUTRAL, it)]
         if others:
             resolution.doubt = (
@@ -105,21 +100,20 @@ class CompiledFile(InstallerProject):
         return resolution
 
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
-        plan = self.open_source().plan(resolution, with_code)
+        plan = self.source().plan(resolution, with_code)
         renew = list(self.header)
         # pip-tools is as a rule installed in the environment that it compiles for.
         own = self.environment and Path(self.environment.python).with_name("pip-compile")
         renew[0] = str(own) if own and own.name == renew[0] and own.exists() else renew[0]
         if not any(re.match("-o|--output-file", it) for it in renew):
             renew += ["-o", self.path.name]
-        if renew[:2] == ["uv", "pip"] and any(it.index for it in resolution.changes):
-            renew += ["--emit-find-links"] * (
-                "--emit-find-links" not in renew and self.path.suffix != ".toml"
-            )
-        if isinstance(self.source, UvProject):
+        is_linked = renew[:2] == ["uv", "pip"] and any(it.index for it in resolution.changes)
+        if is_linked and "--emit-find-links" not in renew and self.path.suffix != ".toml":
+            renew += ["--emit-find-links"]
+        if isinstance(self.source(), UvProject):
             plan.commands.append(Command(renew))
         else:
-            installs = self.steps(resolution, ["-r", self.path.name], plan.uninstall).commands
+            installs = self.steps(resolution, ["-r", self.path.name]).commands
             plan.commands = [Command(renew), *(installs if self.environment else [])]
         plan.folder, plan.touched = str(self.path.parent), [*plan.touched, self.path]
         return plan
@@ -127,11 +121,8 @@ class CompiledFile(InstallerProject):
 
 def source_of(path: Path, header: list[str]) -> Path | None:
     """A header's paths are taken from the file's folder, where its command is run as a rule."""
-    names = [
-        it
-        for before, it in zip(header, header[1:])
-        if not re.match("-[oc]$|--(output|constr|overr)", before)
-    ]
+    pairs = zip(header, header[1:])
+    names = [it for before, it in pairs if not re.match("-[oc]$|--(output|constr|overr)", before)]
     names = ["uv.lock"] if header[:2] == ["uv", "export"] else [*names, f"{path.stem}.in"]
     found = (path.parent / it for it in names if re.search(r"\.(in|txt|toml|lock)$", it) and header)
     return next((it for it in found if it.is_file() and it != path), None)

@@ -11,18 +11,10 @@ import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
-from conda_project import (
-    CUDA_PACKAGES,
-    CondaProject,
-    identity,
-    name_in,
-    package_of,
-    spec_after,
-    users_of,
-)
-from environment import Environment, reachable
+from conda_project import CUDA_PACKAGES, CondaProject, identity, name_in, package_of, spec_after
+from environment import Environment, prefix_of, reachable, users_of
 from installer import Pip, option_lines
 from libraries import Version, canonical
 from model import (
@@ -31,7 +23,6 @@ from model import (
     NoMatchError,
     Package,
     Plan,
-    Project,
     RefusalError,
     Request,
     Resolution,
@@ -46,15 +37,19 @@ NO_SOLUTION = re.compile("Unsatisfiable|PackagesNotFound|ResolvePackageNotFound|
 PYPI_NAMES = {"pytorch": "torch", "py-xgboost": "xgboost", "tensorflow-base": "tensorflow"}
 
 
-def prefix_of(request: Request) -> str:
+def conda_prefix(request: Request) -> str:
     """Returns the conda environment that --python names, or else the active one."""
-    if request.python:
-        path = Path(os.path.abspath(shutil.which(request.python) or request.python))
-        prefix = str(path if path.is_dir() else path.parent.parent)
-    else:
-        is_meant = request.mends and not request.target.named and not os.environ.get("VIRTUAL_ENV")
-        prefix = os.environ.get("CONDA_PREFIX", "") if is_meant else ""
+    is_meant = request.is_for_here and not os.environ.get("VIRTUAL_ENV")
+    active = os.environ.get("CONDA_PREFIX", "") if is_meant else ""
+    prefix = str(prefix_of(request.python)) if request.python else active
     return prefix if prefix and Path(prefix, "conda-meta").is_dir() else ""
+
+
+def specs_after(specs: Sequence[str], changes: list[Change]) -> list[str]:
+    """Each spec keeps its place, and new ones come at the end."""
+    new = {it.name: it for it in changes}
+    own = [spec_after(it.strip(), new[name_in(it)]) if name_in(it) in new else it for it in specs]
+    return own + [spec_after("", it) for it in changes if it.name not in map(name_in, specs)]
 
 
 def find_tool(prefix: str) -> str:
@@ -79,7 +74,9 @@ class CondaEnvironment(CondaProject):
         self.tool = find_tool(prefix)
         self.info = self.ask(["info"], {})
         self.pinned = Path(prefix, "conda-meta/pinned")
-        self.pins = text_of(self.pinned).split("\n") if prefix and self.pinned.exists() else [""]
+        lines = text_of(self.pinned).split("\n") if prefix and self.pinned.exists() else [""]
+        self.pins = lines if lines[-1] else lines[:-1]
+        self.exact: dict[str, list[str]] = {}  # further specs for the install of some changes
         has_python = prefix and Path(prefix, "bin/python").exists()
         self.python = Environment(prefix, request) if has_python else None
         self.pip: InstallerProject | None = None
@@ -91,14 +88,13 @@ class CondaEnvironment(CondaProject):
         known = {it.rpartition("/")[0] for it in self.info["channels"]}
         urls = [it.rpartition("/")[0] for it in folders if it.endswith(("/noarch", self.subdir))]
         unknown = sorted(set(urls) - known, key=lambda it: (urls.count(it), it))
-        self.channels = [
-            f"--channel={it.replace('https://conda.anaconda.org/', '')}" for it in unknown
-        ]
+        names = (it.replace("https://conda.anaconda.org/", "") for it in unknown)
+        self.channels = [f"--channel={it}" for it in names]
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> CondaEnvironment | None:
         # This machine's conda must not be told to change an environment for Windows.
-        prefix = not (folder or request.file or request.sites) and prefix_of(request)
+        prefix = not (folder or request.file or request.sites) and conda_prefix(request)
         if prefix and Path(prefix, "conda-meta/pixi").exists():
             raise RefusalError(f"pixi manages {prefix}; run kimg fix in its workspace")
         return cls(request, None, prefix) if prefix else None
@@ -138,10 +134,9 @@ class CondaEnvironment(CondaProject):
     def cached(self, link: dict[str, Any]) -> Any:
         """conda tells little of a package that is in its cache."""
         for folder in self.info["pkgs_dirs"]:
+            record = Path(folder, link["dist_name"], "info/repodata_record.json")
             with contextlib.suppress(FileNotFoundError):
-                return json.loads(
-                    Path(folder, link["dist_name"], "info/repodata_record.json").read_bytes()
-                )
+                return json.loads(record.read_bytes())
         return self.search("{name}=={version}[build={build_string}]".format(**link))[-1]
 
     def search(self, name: str) -> list[dict[str, Any]]:
@@ -152,13 +147,7 @@ class CondaEnvironment(CondaProject):
         return {name_in(it): it for it in self.pins}
 
     def pins_after(self, changes: list[Change]) -> str:
-        lines = self.pins[:-1] + self.pins[-1:] * bool(self.pins[-1])
-        for change in changes:
-            own = [n for n, it in enumerate(lines) if name_in(it) == change.name]
-            lines += [spec_after("", change)] * (not own)
-            for n in own:
-                lines[n] = spec_after(lines[n].strip(), change)
-        return "".join(f"{it}\n" for it in lines)
+        return "".join(f"{it}\n" for it in specs_after(self.pins, changes))
 
     def installing(self, changes: list[Change], more: list[str]) -> list[Package]:
         """Solves for a copy of the records, since the real pins are not to change yet."""
@@ -169,9 +158,7 @@ class CondaEnvironment(CondaProject):
         # mamba asks the environment's Python for its packages, which would run their .pth files.
         (copy / "bin").mkdir()
         (copy / "bin/python").symlink_to("/bin/true")
-        new, gone = self.dry_run(
-            "install", str(copy), [spec_after("", it) for it in changes] + more
-        )
+        new, gone = self.dry_run("install", str(copy), specs_after([], changes) + more)
         required = {name for it in self.installed for name in it.requires}
         for name in gone - required - {it.name for it in new}:
             raise NoMatchError(f"{self.tool} would remove {name}")
@@ -190,9 +177,8 @@ class CondaEnvironment(CondaProject):
             part = self.pip.resolve([it for it in changes if not self.is_conda(it)])
             wheels = list(filter(self.is_from_pip, part.packages))
             self.conda_names -= {it.name for it in wheels}
-            return Resolution(
-                resolution.packages + wheels, resolution.changes + part.changes, part.doubt
-            )
+            packages = resolution.packages + wheels
+            return replace(part, packages=packages, changes=resolution.changes + part.changes)
         return resolution
 
     def is_from_pip(self, package: Package) -> bool:
@@ -200,60 +186,46 @@ class CondaEnvironment(CondaProject):
         return not (own and package.installed and own.installer == "conda")
 
     def releases(self, name: str) -> list[Package]:
-        return (
-            self.pip.releases(name)
-            if self.pip and name not in self.conda_names
-            else super().releases(name)
-        )
+        is_wheel = name not in self.conda_names
+        return self.pip.releases(name) if self.pip and is_wheel else super().releases(name)
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
-        return self.pip.fetch(package, folder) if self.pip and package.kind != "conda" else None
+    def fetch(self, package: Package) -> Path | None:
+        return self.pip.fetch(package) if self.pip and package.kind != "conda" else None
 
-    def rebuild(self, package: Package) -> Command | None:
-        return self.pip.rebuild(package) if self.pip and package.kind != "conda" else None
-
-    def pip_plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
-        wheels = [it for it in resolution.packages if it.kind != "conda"]
-        changes = [it for it in resolution.changes if not self.is_conda(it)]
-        part = Resolution(wheels, changes, resolution.doubt)
-        return self.pip.plan(part, with_code) if self.pip and changes else Plan([])
-
-    def with_install(self, plan: Plan, changes: list[Change], more: list[str]) -> Plan:
-        specs = [spec_after("", it) for it in changes]
-        plan.install += specs
-        if self.prefix and specs + more:
-            words = [self.tool, "install", "--yes", "--prefix", self.prefix, *self.channels]
-            plan.commands.insert(0, Command(words + specs + more, self.driver_variables(self.info)))
-            plan.edits[self.pinned] = saved_like(self.pinned, self.pins_after(changes))
-        return plan
+    def rebuild(self, package: Package) -> list[Command]:
+        return self.pip.rebuild(package) if self.pip and package.kind != "conda" else []
 
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
         changes = list(filter(self.is_conda, resolution.changes))
-        return self.with_install(self.pip_plan(resolution, with_code), changes, [])
+        others = [it for it in resolution.changes if it not in changes]
+        wheels = [it for it in resolution.packages if it.kind != "conda"]
+        self.pip = self.pip_for([it for it in resolution.packages if it.kind == "conda"])
+        part = replace(resolution, packages=wheels, changes=others)
+        plan = self.pip.plan(part, with_code) if self.pip and others else Plan([])
+        plan.install += specs_after([], changes)
+        specs = specs_after([], changes) + self.exact.get(repr(changes), [])
+        if self.prefix and specs:
+            words = [self.tool, "install", "--yes", "--prefix", self.prefix, *self.channels]
+            plan.commands.insert(0, Command(words + specs, self.driver_variables(self.info)))
+            plan.edits[self.pinned] = saved_like(self.pinned, self.pins_after(changes))
+        return plan
 
 
 class PipSection(RequirementsFile):
-    """A temporary requirements file beside `path`. Stubs stand in for what conda has `given`."""
+    """A temporary requirements file beside `file`. Stubs stand in for what conda has `given`."""
 
-    def __init__(
-        self,
-        request: Request,
-        path: Path,
-        lines: list[Scalar],
-        given: dict[str, str],
-        environment: Environment | None,
-    ) -> None:
-        path = path.with_name("environment.requirements.txt")
+    def __init__(self, file: EnvironmentFile, python: str, given: dict[str, str]) -> None:
+        request = replace(file.request, target=file.target.with_python(python))
+        path = file.path.with_name("environment.requirements.txt")
         copy = mirror(shadow(request.folder, [path]), path)
-        copy.write_text("\n".join(lines), "utf-8")
-        super().__init__(request, copy, environment)
+        copy.write_text("\n".join(file.lines), "utf-8")
+        super().__init__(request, copy, file.python)
         self.cuda_indexes = []  # The YAML gets another line instead, which is enough for pip.
         # conda runs pip, and has it upgrade what the section names.
-        self.installer = Pip(request, self.target, environment)
+        self.installer = Pip(request, self.target, file.python)
         self.kept = {k: v for k, v in given.items() if k not in self.declared()}
-        self.stubs = [
-            write_stub(request.folder / "given", *it, []).as_uri() for it in self.kept.items()
-        ]
+        folder = request.folder / "given"
+        self.stubs = [write_stub(folder, *it, []).as_uri() for it in self.kept.items()]
         self.installer.settings = self.options + [f"--find-links {it}" for it in self.stubs]
 
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
@@ -287,16 +259,15 @@ class EnvironmentFile(CondaEnvironment):
         self.channels = [f"--channel={it}" for it in channels if it != "nodefaults"]
         self.channels += ["--override-channels"] * ("nodefaults" in channels)
         self.pips: dict[Any, PipSection] = {}
-        self.exact: dict[str, list[str]] = {}
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> EnvironmentFile | None:
         """The active environment is the file's only if the file names it, or holds it."""
         paths = [folder / f"environment.{it}" for it in ("yml", "yaml")] if folder else []
         path = request.file or next(filter(Path.is_file, paths), None)
         if not path or path.suffix not in (".yml", ".yaml"):
             return None
-        prefix = prefix_of(request)
+        prefix = conda_prefix(request)
         if request.python:
             return cls(request, path, prefix) if prefix else None
         name = parse_yaml(text_of(path), path).get("name")
@@ -309,20 +280,11 @@ class EnvironmentFile(CondaEnvironment):
     def bounds(self) -> dict[str, str]:
         return {**super().bounds(), **{name_in(it): it for it in self.specs if it != name_in(it)}}
 
-    def specs_after(self, changes: list[Change]) -> tuple[dict[int, str], list[str]]:
-        names, new = list(map(name_in, self.specs)), {it.name: it for it in changes}
-        replaced = {
-            n: spec_after(self.specs[n], new[it]) for n, it in enumerate(names) if it in new
-        }
-        return replaced, [spec_after("", it) for it in changes if it.name not in names]
-
     def solve(self, changes: list[Change]) -> list[Package]:
         """An existing environment has to end with the CUDA packages that a new one would get."""
         if self.prefix and not changes:
             return self.installed
-        replaced, added = self.specs_after(changes)
-        specs = [replaced.get(n, it) for n, it in enumerate(self.specs)] + added
-        specs += ["pip"] * bool(self.lines)
+        specs = specs_after(self.specs, changes) + ["pip"] * bool(self.lines)
         fresh, _ = self.dry_run("create", str(self.request.folder / "new"), specs)
         if not self.prefix:
             return fresh
@@ -345,8 +307,7 @@ class EnvironmentFile(CondaEnvironment):
                     given[canonical(PYPI_NAMES.get(it.name, it.name))] = str(Version(it.version))
         key = (python, *sorted(given.items()))
         if key not in self.pips:
-            request = replace(self.request, target=self.target.with_python(python))
-            self.pips[key] = PipSection(request, self.path, self.lines, given, self.python)
+            self.pips[key] = PipSection(self, python, given)
         return self.pips[key]
 
     def is_from_pip(self, package: Package) -> bool:
@@ -372,19 +333,19 @@ class EnvironmentFile(CondaEnvironment):
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
         changes = list(filter(self.is_conda, resolution.changes))
         others = [it for it in resolution.changes if it not in changes]
-        pip = self.pip = self.pip_for([it for it in resolution.packages if it.kind == "conda"])
-        plan, text = self.pip_plan(resolution, with_code), self.text
-        pieces = list_edits(text, self.specs, *self.specs_after(changes))
-        if isinstance(pip, PipSection):
-            replaced, added = pip.rewritten(others)
-            options = option_lines(pip.installer.index_options(others))
-            own = {it.line - 1: new for it, new in replaced if it.path == pip.path}
-            added = [it for it in options + added if it not in self.lines]
-            pieces += list_edits(text, self.lines, own, added)
+        plan, text = super().plan(resolution, with_code), self.text
+        pieces = list_edits(text, self.specs, specs_after(self.specs, changes))
+        if isinstance(self.pip, PipSection):
+            replaced, added = self.pip.rewritten(others)
+            options = option_lines(self.pip.installer.index_options(others))
+            own = {it.line: new for it, new in replaced if it.path == self.pip.path}
+            lines = [own.get(number, it) for number, it in enumerate(self.lines, 1)]
+            lines += [it for it in options + added if it not in self.lines]
+            pieces += list_edits(text, self.lines, lines)
         for start, end, piece in sorted(pieces, reverse=True):
             text = text[:start] + piece + text[end:]
         parse_yaml(text, self.path)
-        plan.edits[self.path] = saved_like(self.path, text)
+        plan.edits = {self.path: saved_like(self.path, text), **plan.edits}
         if not self.prefix:
             plan.notes.append("only the file changes, since its environment is not active")
-        return self.with_install(plan, changes, self.exact.get(repr(changes), []))
+        return plan

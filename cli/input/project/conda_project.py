@@ -11,9 +11,10 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Iterable, Tuple
+from typing import Any, Tuple
 
-from environment import reachable
+from environment import reachable, users_of
+from libraries import numbers
 from model import Change, NoMatchError, Package, Project, Request, Resolution
 
 # A channel's CUDA builds all depend on one of these, whose version is that of CUDA.
@@ -51,16 +52,6 @@ def installed_in(prefix: str) -> list[Package]:
 
 def identity(package: Package) -> tuple[str, ...]:
     return package.name, package.version, package.build, package.sha256
-
-
-def numbers(version: str) -> Numbers:
-    return tuple(map(int, re.findall(r"\d+", version)))
-
-
-def users_of(names: Iterable[str], packages: dict[str, Package]) -> set[str]:
-    """Returns those of the names that are there, and all that requires one, directly or not."""
-    wanted = set(names)
-    return {it for it in packages if wanted & {it, *reachable([it], packages)}}
 
 
 def ranges_of_cuda(now: Numbers, low: Numbers, high: Numbers) -> list[tuple[Numbers, Numbers]]:
@@ -111,9 +102,8 @@ class CondaProject(Project):
         self.conda_names |= {it.name for it in packages if it.kind == "conda"}
         self.conda_names -= {it.name for it in packages if it.kind != "conda"}
         there = set(map(identity, self.installed))
-        return Resolution(
-            [replace(it, installed=identity(it) in there) for it in packages], changes
-        )
+        packages = [replace(it, installed=identity(it) in there) for it in packages]
+        return Resolution(packages, changes)
 
     def held(self, changes: list[Change]) -> list[Change]:
         """A CUDA build that another one requires follows that one, and needs no spec."""
@@ -147,20 +137,16 @@ class CondaProject(Project):
             raise failure
         if not free:
             return changes, packages
-        moved = [it for it in packages if it.name in free]
-        pins = {
-            it.name: f"=={it.version}"
-            for it in moved
-            if identity(it) != identity(self.present[it.name])
-        }
+        before = set(map(identity, self.present.values()))
+        moved = (it for it in packages if it.name in free and identity(it) not in before)
+        pins = {it.name: f"=={it.version}" for it in moved}
         for name in sorted(pins):
             # Only the solver knows whether a bound holds, unless it names the old version.
             if self.present[name].version not in bounds[name]:
+                others = {k: v for k, v in pins.items() if k != name}
                 with contextlib.suppress(NoMatchError):
-                    self.solve(
-                        self.with_specs(changes, {k: v for k, v in pins.items() if k != name})
-                    )
-                    del pins[name]
+                    self.solve(self.with_specs(changes, others))
+                    pins = others
         changes = self.with_specs(changes, pins)
         return changes, self.solve(changes)
 
@@ -172,15 +158,13 @@ class CondaProject(Project):
         own = next((self.present[it] for it in CUDA_PACKAGES if it in self.present), None)
         now = numbers(own.version)[:2] if own else (99,)
         users = users_of(self.conda_names & set(failing), self.present)
-        builds = [
-            Change(it, "[build=*cuda*]") for it in sorted(users) if "cpu" in self.present[it].build
-        ]
+        for_cpu = (it for it in sorted(users) if "cpu" in self.present[it].build)
+        builds = [Change(it, "[build=*cuda*]") for it in for_cpu]
         found = []
         for first, end in ranges_of_cuda(now, numbers(lowest), numbers(highest)) if users else []:
             # From CUDA 12 on there is no cudatoolkit.
-            name = (
-                own.name if own and (own.name != "cudatoolkit" or first < (12,)) else "cuda-version"
-            )
+            is_there = own and (own.name != "cudatoolkit" or first < (12,))
+            name = own.name if own and is_there else "cuda-version"
             ends = [sign + ".".join(map(str, it)) for sign, it in ((">=", first), ("<", end)) if it]
             found += [[Change(name, ",".join(ends)), *builds]] if own or builds else []
         found = found or [builds] * bool(builds)

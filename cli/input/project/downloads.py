@@ -16,27 +16,21 @@ from model import BudgetError, RefusalError
 from target import file_name
 
 CHUNK = 1 << 20
-HERE = Path(__file__).parent
 budget = 0
+spent = 0
 
 
 class DeniedError(RefusalError):
     """The server wants a login or a certificate that only the project's own tool may have."""
 
 
-def spent() -> int:
-    """The count is in a file, since pip's processes add to it."""
-    ledger = HERE / "ledger"
-    return sum(map(int, ledger.read_text().split())) if ledger.exists() else 0
-
-
 def spend(size: int) -> None:
-    with open(HERE / "ledger", "a") as ledger:
-        print(size, file=ledger)
+    global spent
+    spent += size
 
 
 def afford(size: int) -> None:
-    if spent() + size > budget:
+    if spent + size > budget:
         raise BudgetError
 
 
@@ -61,35 +55,35 @@ def own_session() -> Any:
 
 def place_of(url: str) -> Path:
     key = hashlib.sha256(url.partition("#")[0].encode()).hexdigest()
-    return HERE / "downloads" / key / os.path.basename(file_name(url))
+    return Path(__file__).with_name("downloads") / key / os.path.basename(file_name(url))
+
+
+def show(progress: str) -> None:
+    if sys.stderr.isatty():
+        print(progress, end="", file=sys.stderr, flush=True)
 
 
 def receive(response: Any, path: Path) -> None:
     """The file gets its name only when it is whole."""
     announced, size = int(response.headers.get("Content-Length", 0)), 0
     afford(announced)
-    left = budget - spent()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent) as stream:
         try:
             for chunk in response.raw.stream(CHUNK, decode_content=False):
                 size += stream.write(chunk)
-                if size > left:
-                    raise BudgetError
-                if sys.stderr.isatty():
-                    print(
-                        f"\r  {size // 10**6} of {announced // 10**6} MB\r", end="", file=sys.stderr
-                    )
+                afford(size)
+                show(f"\r  {size // 10**6} of {announced // 10**6} MB\r")
         finally:
             spend(size)
-            print("\033[K" * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
+            show("\033[K")
         if size < announced:
             raise RefusalError(f"the download of {path.name} was cut short")
         stream.flush()
         os.link(stream.name, path)
 
 
-def download(url: str, sha256: str = "", session: Any = None) -> Path:
+def download(url: str, session: Any = None, sha256: str = "") -> Path:
     """A file that is still in the temporary folder is not downloaded again."""
     path = local_path(url) or place_of(url)
     if not local_path(url) and not path.exists():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import itertools
 import json
 import os
 import re
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Iterable, Mapping
@@ -39,6 +40,18 @@ def reachable(names: Iterable[str], packages: Mapping[str, Package]) -> set[str]
         found |= new
         waiting += new
     return found
+
+
+def users_of(names: Iterable[str], packages: Mapping[str, Package]) -> set[str]:
+    """Returns those of the names that are there, and all that requires one, directly or not."""
+    wanted = set(names)
+    return {it for it in packages if wanted & {it, *reachable([it], packages)}}
+
+
+def prefix_of(python: str) -> Path:
+    """Returns the folder of the environment that --python names."""
+    path = Path(os.path.abspath(shutil.which(python) or python))
+    return path if path.is_dir() else path.parent.parent
 
 
 def active_conda() -> str:
@@ -78,13 +91,15 @@ class Environment:
         self.declared: set[str] = set()  # what the project, if there is one, installs unchanged
         self.homes = set(map(os.path.realpath, facts["homes"]))
         self.is_managed: bool = facts["managed"]  # by the system, so installers refuse it
+        self.installed = self.read_all()
+        self.packages = {name: it.package for name, it in self.installed.items()}
 
     @classmethod
     def find(cls, request: Request, folder: Path) -> Environment | None:
         """Returns the environment of the project in `folder`. Another platform has none here."""
         if request.python:
             return cls(request.python, request)
-        if not request.mends or request.target.named:
+        if not request.is_for_here:
             return None
         active = os.environ.get("VIRTUAL_ENV"), active_conda()
         # A file such as requirements/gpu.txt is installed from the folder above it.
@@ -114,35 +129,27 @@ class Environment:
         package.built_here = bool(source or (is_native and installer != "conda"))
         return Installed(package, requirements, installer, source, dist)
 
-    @property
-    @functools.lru_cache(maxsize=None)  # noqa: B019
-    def installed(self) -> dict[str, Installed]:
+    def read_all(self) -> dict[str, Installed]:
         """A package in an earlier folder hides one of the same name, as it does for `import`."""
         found: dict[str, Installed] = {}
         for dist in internal("metadata").get_environment(self.sites).iter_all_distributions():
             with contextlib.suppress(ValueError, TypeError):
                 it = self.read(dist)
                 found.setdefault(it.package.name, it)
-        extras = {name: ["", *self.extras_of(it, found)] for name, it in found.items()}
+        extras = {name: {"", *self.extras_of(it, found)} for name, it in found.items()}
         # torch gets most of CUDA's libraries through extras of cuda-toolkit.
         for name, it in found.items():
             for wanted in self.required(it, extras[name]):
-                extras.get(canonical(wanted.name), []).extend(wanted.extras)
+                extras.get(canonical(wanted.name), set()).update(wanted.extras)
         for name, it in found.items():
             it.package.requires = sorted(self.names_required(it, extras[name]) & set(found))
         return found
 
-    @property
-    def packages(self) -> dict[str, Package]:
-        return {name: it.package for name, it in self.installed.items()}
-
-    def required(self, it: Installed, extras: list[str]) -> list[Any]:
+    def required(self, it: Installed, extras: set[str]) -> list[Any]:
         applies = self.target.applies
-        return [
-            each for each in it.requirements if any(applies(each.marker, e) for e in set(extras))
-        ]
+        return [each for each in it.requirements if any(applies(each.marker, e) for e in extras)]
 
-    def names_required(self, it: Installed, extras: list[str]) -> set[str]:
+    def names_required(self, it: Installed, extras: set[str]) -> set[str]:
         return {canonical(wanted.name) for wanted in self.required(it, extras)}
 
     def extras_of(self, it: Installed, installed: Mapping[str, Installed]) -> list[str]:
@@ -150,7 +157,7 @@ class Environment:
         found = []
         for extra in extras_in(" ".join(map(str, it.requirements))):
             if re.search("cuda|cudnn|ctk|gpu|cu[0-9]", extra):
-                names = self.names_required(it, [extra]) - self.names_required(it, [""])
+                names = self.names_required(it, {extra}) - self.names_required(it, {""})
                 found += [extra] if names and names <= set(installed) else []
         return found
 
@@ -164,7 +171,7 @@ class Environment:
 
     def leftovers(self, packages: list[Package], changes: list[Change]) -> list[str]:
         """Returns the replaced variants, and the project's or CUDA's packages that fall unused."""
-        old, new = self.packages, {it.name: it for it in packages if it.origin != "foreign"}
+        old, new = self.packages, {it.name: it for it in packages}
         gone = {it.replaces or it.name for it in changes if it.replaces or it.remove} & set(old)
         moved = gone | {name for name in new if name in old and not new[name].installed}
         owned = set(filter(CUDA_LIBRARY.fullmatch, reachable(moved, old)))
@@ -178,12 +185,12 @@ class Environment:
         self.mark(resolution.packages)
         new = {it.name: it for it in resolution.packages}
         self.declared |= set() if resolution.changes else set(new)
-        gone = self.leftovers(resolution.packages, resolution.changes)
+        resolution.leftovers = self.leftovers(resolution.packages, resolution.changes)
         for name, it in self.installed.items():
             if name in new and not new[name].installed and self.hides(it):
                 resolution.doubt = f"{it.metadata.installed_location} has another {name}"
             # No resolver has seen the bounds of a foreign package, or those of a source archive.
-            if name in gone or (name in new and new[name].kind != "source"):
+            if name in resolution.leftovers or (name in new and new[name].kind != "source"):
                 continue
             if name not in new:
                 resolution.packages.append(replace(it.package, origin="foreign"))
@@ -197,13 +204,9 @@ class Environment:
 
     def hides(self, it: Installed) -> bool:
         """Whether it would be imported in the place of a new release, as from PYTHONPATH."""
-        sites = list(map(os.path.realpath, self.sites))
-        own = os.path.realpath(it.metadata.installed_location or "")
-        return (
-            own in sites
-            and own not in self.homes
-            and not self.homes & set(sites[: sites.index(own)])
-        )
+        sites = map(os.path.realpath, self.sites)
+        earlier = itertools.takewhile(lambda site: site not in self.homes, sites)
+        return os.path.realpath(it.metadata.installed_location or "") in earlier
 
     def damaged_by_removing(self, names: list[str]) -> list[str]:
         """Returns the other packages that list a library or a module of these as their own."""

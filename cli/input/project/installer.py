@@ -15,7 +15,7 @@ from typing import Any, Callable, Iterable, TypeVar
 
 import downloads
 from environment import Environment
-from libraries import Version, canonical, internal, is_recent, read_toml, vendored
+from libraries import OLDEST_PIP, Version, canonical, internal, numbers, read_toml, vendored
 from model import BudgetError, Change, Command, NoMatchError, Package, RefusalError, Request
 from target import Target, file_name
 from tools import run, troubles, write_stub
@@ -80,15 +80,14 @@ class Installer:
     def command(self, verb: str, words: list[str]) -> Command:
         raise NotImplementedError
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
+    def fetch(self, package: Package) -> Path | None:
         return None
 
     def write(self, lines: Iterable[str], with_constraints: bool = True) -> Path:
         """Returns a requirements file in a new folder."""
         folder = Path(tempfile.mkdtemp(dir=self.request.folder))
-        (folder / "constraints.txt").write_text(
-            "\n".join(self.constraints * with_constraints), "utf-8"
-        )
+        constraints = self.constraints if with_constraints else []
+        (folder / "constraints.txt").write_text("\n".join(constraints), "utf-8")
         text = "\n".join([*self.settings, "-c constraints.txt", *lines])
         (folder / "requirements.txt").write_text(text, "utf-8")
         return folder / "requirements.txt"
@@ -114,7 +113,7 @@ class Pip(Installer):
         if not path.with_name("answer").exists():
             log = path.with_name("log").read_text(errors="replace").strip().splitlines()
             raise RefusalError(["pip failed", *log][-1])
-        answer, failures = pickle.loads(path.with_name("answer").read_bytes())
+        answer, failures, downloads.spent = pickle.loads(path.with_name("answer").read_bytes())
         if failures and isinstance(answer, NoMatchError):
             raise RefusalError(failures[0])
         troubles.extend(failures)
@@ -145,7 +144,7 @@ class Pip(Installer):
                 answer = error
             except Exception as error:
                 answer = explain_pip(error)
-            path.with_name("answer").write_bytes(pickle.dumps((answer, failures)))
+            path.with_name("answer").write_bytes(pickle.dumps((answer, failures, downloads.spent)))
             os._exit(0)
 
         resolver.resolve = take_over
@@ -170,11 +169,8 @@ class Pip(Installer):
             def prefer(this: Any, candidate: Any) -> tuple[Any, ...]:
                 versions[candidate.link.url] = version = str(candidate.version)
                 is_preferred = preferences.get(canonical(candidate.name)) == version
-                return (
-                    is_preferred,
-                    is_preferred and candidate.link.is_file,
-                    *rank(this, candidate),
-                )
+                is_here = is_preferred and candidate.link.is_file
+                return (is_preferred, is_here, *rank(this, candidate))
 
             evaluator._sort_key = prefer
             preparer = resolver.factory.preparer
@@ -198,29 +194,30 @@ class Pip(Installer):
             preparer.use_lazy_wheel = True
             served = getattr(preparer, "_fetch_metadata_using_link_data_attr", lambda _: None)
             dist = served(requirement) or preparer._fetch_metadata_using_lazy_wheel(link)
-            dist = dist or distribution_of(
-                downloads.download(link.url, "", preparer._session), name
-            )
+            dist = dist or distribution_of(downloads.download(link.url, preparer._session), name)
             wheel = write_stub(folder, name, str(dist.version), [], dist.metadata)
         return distribution_of(wheel, name)
 
-    def files(self, name: str, *options: str) -> list[Package]:
+    def files(self, name: str, indexes: list[str] | None, yanked: bool = False) -> list[Package]:
+        """Lists the best last. With None for `indexes`, it asks those of pip's settings."""
+
         def job(resolver: Any, _: object) -> list[Package]:
             finder = resolver.factory._finder
-            offered = [it for it in finder.find_all_candidates(name) if not it.link.is_yanked]
-            offered.sort(key=finder.make_candidate_evaluator(name)._sort_key)
-            return [package_of_link(name, str(it.version), it.link) for it in offered]
+            rank = finder.make_candidate_evaluator(name)._sort_key
+            found = sorted(finder.find_all_candidates(name), key=rank)
+            found = [it for it in found if yanked or not it.link.is_yanked]
+            return [package_of_link(name, str(it.version), it.link) for it in found]
 
-        return self.call([*options, name], job)
+        links = [f"--find-links {it.rstrip('/')}/{name}/" for it in indexes or []]
+        return self.call([name] if indexes is None else ["--no-index", *links, name], job)
 
-    def releases(self, name: str, *options: str) -> list[Package]:
-        wheels = {it.version: it for it in self.files(name, *options) if it.kind == "wheel"}
+    def releases(self, name: str, indexes: list[str] | None = None) -> list[Package]:
+        wheels = {it.version: it for it in self.files(name, indexes) if it.kind == "wheel"}
         return [wheels[it] for it in sorted(wheels, key=Version) if not Version(it).is_prerelease]
 
     def has_source(self, package: Package) -> bool:
-        return any(
-            (it.kind, it.version) == ("source", package.version) for it in self.files(package.name)
-        )
+        files = self.files(package.name, None)
+        return any(it.kind == "source" and it.version == package.version for it in files)
 
     def index_options(self, changes: list[Change]) -> list[list[str]]:
         return [["--extra-index-url", it] for it in sorted({it.index for it in changes} - {""})]
@@ -291,13 +288,7 @@ def unfrozen() -> dict[str, str]:
 
 def run_uv(words: list[str], request: Request, folder: Path | None = None) -> str:
     """Returns the output, or raises the gist of uv's complaint."""
-    options = [
-        "--color",
-        "never",
-        "--cache-dir",
-        str(request.folder / "uv"),
-        "--no-python-downloads",
-    ]
+    options = ["--color=never", "--no-python-downloads", f"--cache-dir={request.folder / 'uv'}"]
     # UV_PROJECT and its like must not lead uv from the copy back to the user's files.
     options += ["--directory", str(folder), "--project", str(folder)] if folder else []
     done = run(["uv", *options, *words], folder, unfrozen())
@@ -390,9 +381,8 @@ class Uv(Installer):
                 seen = [f"!={it.version}" for it in found if it.version.partition("+")[0] == public]
                 bounds = ",".join([f"<={public}", *seen]) if found else ""
                 options = ("--no-deps", "--resolution", "highest", "--prerelease", "disallow")
-                (package,) = self.compile(
-                    self.write([name + bounds], with_constraints=False), *options
-                )
+                path = self.write([name + bounds], with_constraints=False)
+                (package,) = self.compile(path, *options)
                 # An override takes the place of these bounds.
                 if package.version in (it.version for it in found):
                     break
@@ -416,41 +406,29 @@ class Uv(Installer):
     def command(self, verb: str, words: list[str]) -> Command:
         # The option takes the place of the variable.
         if "--find-links" in words and os.environ.get("UV_FIND_LINKS"):
-            words = [
-                *(f"--find-links={it}" for it in os.environ["UV_FIND_LINKS"].split(",")),
-                *words,
-            ]
-        return Command(
-            ["uv", "pip", verb, *["--python", self.python] * bool(self.environment), *words]
-        )
+            words = [f"--find-links={it}" for it in os.environ["UV_FIND_LINKS"].split(",")] + words
+        python = ["--python", self.python] if self.environment else []
+        return Command(["uv", "pip", verb, *python, *words])
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
+    def fetch(self, package: Package) -> Path | None:
         """uv has logins of its own. It keeps no wheel, so the files then come unpacked."""
         with contextlib.suppress(downloads.DeniedError):
-            return downloads.download(package.url, package.sha256)
+            return downloads.download(package.url, sha256=package.sha256)
         downloads.afford(package.size)
         digest = f" --hash=sha256:{package.sha256}" if package.sha256 else ""
         path = self.write([f"{package.name} @ {package.url}{digest}"])
-        unpacked = folder / file_name(package.url)
-        self.pip(
-            "install",
-            "--no-deps",
-            "--link-mode=hardlink",
-            "--target",
-            str(unpacked),
-            "-r",
-            str(path),
-        )
+        unpacked = downloads.place_of(package.url).with_name("unpacked") / file_name(package.url)
+        options = ("--no-deps", "--link-mode=hardlink", "--target", str(unpacked))
+        self.pip("install", *options, "-r", str(path))
         run_uv(["cache", "clean", package.name], self.request)
         downloads.spend(package.size or sum(it.stat().st_size for it in unpacked.rglob("*")))
         return unpacked
 
 
 def has_pip(environment: Environment) -> bool:
-    own = environment.packages.get("pip")
-    return (
-        is_recent(own.version) if own else any(Path(it, "pip").is_dir() for it in environment.sites)
-    )
+    if "pip" in environment.packages:
+        return numbers(environment.packages["pip"].version) >= OLDEST_PIP
+    return any(Path(it, "pip").is_dir() for it in environment.sites)
 
 
 def installer_for(request: Request, target: Target, environment: Environment | None) -> Installer:

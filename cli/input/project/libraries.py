@@ -22,11 +22,8 @@ def places() -> Iterator[Path]:
     """The interpreter's own pip comes first, since it is the one that installs."""
     prefixes = [str(Path(sys.executable).parents[1]), sys.base_prefix]
     yield from map(Path, [*site.getsitepackages(prefixes), site.getusersitepackages()])
-    for folder in (
-        Path(sysconfig.get_path("stdlib"), "ensurepip"),
-        Path("/usr/share/python-wheels"),
-    ):
-        yield from folder.glob("**/pip-*.whl")
+    yield from Path(sysconfig.get_path("stdlib"), "ensurepip").glob("**/pip-*.whl")
+    yield from Path("/usr/share/python-wheels").glob("**/pip-*.whl")
     for program in filter(shutil.which, ("pip", "pip3")):
         done = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
         yield from map(Path, re.findall(r" from (.*)/pip \(python", done.stdout))
@@ -37,8 +34,8 @@ def places() -> Iterator[Path]:
         yield folder
 
 
-def is_recent(version: str) -> bool:
-    return tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_PIP
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 def import_pip() -> None:
@@ -46,7 +43,7 @@ def import_pip() -> None:
         sys.path.append(str(place))
         # Another Python's pip may not compile here.
         with contextlib.suppress(ImportError, SyntaxError, TypeError):
-            if is_recent(importlib.import_module("pip").__version__):
+            if numbers(importlib.import_module("pip").__version__) >= OLDEST_PIP:
                 internal("utils.misc")
                 return
         sys.path.pop()

@@ -37,7 +37,6 @@ class Package:
     sha256: str = ""
     size: int = 0  # 0 if not known
     build: str = ""  # conda's build string
-    spec: str = ""  # what selects this file after its name, if that is not ==VERSION
     requires: list[str] = field(default_factory=list)  # names, as far as the tool tells them
     # Only a package from an "index" is looked up in one. A "local" one came from a folder, a
     # repository or an address. A "foreign" one is installed, and is not the project's.
@@ -70,6 +69,7 @@ class Resolution:
     packages: list[Package]
     changes: list[Change] = field(default_factory=list)  # with those that they made necessary
     doubt: str = ""  # why the real steps may produce another set, which is then never verified
+    leftovers: list[str] = field(default_factory=list)  # what has to be uninstalled
 
 
 @dataclass
@@ -108,6 +108,11 @@ class Request:
     mends: bool = False  # This is `kimg fix`. `kimg check -r` looks at no environment.
     driver: str = ""  # the CUDA of the oldest driver, such as "12.2"
     torch_index: str = ""  # the address above PyTorch's cuNNN folders
+
+    @property
+    def is_for_here(self) -> bool:
+        """Whether an environment that is found on this machine counts as the project's."""
+        return self.mends and not self.target.named
 
 
 class Project:
@@ -155,7 +160,7 @@ class Project:
         """
         return []
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
+    def fetch(self, package: Package) -> Path | None:
         """Returns the archive or its files, or None to have the address downloaded."""
         return None
 
@@ -163,6 +168,6 @@ class Project:
         """`resolution` is one of `resolve`. `with_code` names what has device code, or had."""
         raise NotImplementedError
 
-    def rebuild(self, package: Package) -> Command | None:
+    def rebuild(self, package: Package) -> list[Command]:
         """Returns what builds the package again from its source, if there is one."""
-        return None
+        return []

@@ -9,17 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from conda_environment import prefix_of
-from conda_project import CUDA_PACKAGES, CondaProject, installed_in, numbers, package_of, spec_after
+from conda_environment import conda_prefix
+from conda_project import CUDA_PACKAGES, CondaProject, installed_in, package_of, spec_after
 from environment import Environment
 from installer import Pip
-from libraries import Requirement, canonical, read_toml
+from libraries import Requirement, canonical, numbers, read_toml
 from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
 from python_project import names_of, requirement_of
 from saved_text import line_of, parse_yaml, saved_like, text_of
 from target import file_name
 from tools import mirror, run, shadow, shown
 
+CONDA_FILE = re.compile(r"(?P<name>.+)-(?P<version>.+)-(?P<build>.+)\.(conda|tar\.bz2)")
 USES_CUDA = re.compile(rf"/({'|'.join(CUDA_PACKAGES)})-|/nvidia_|cuda\d|(\+|%2B)cu\d")
 
 
@@ -31,9 +32,7 @@ def locked_package(entry: dict[str, Any], folder: Path) -> Package:
     """The lock file leaves out what a conda package's address says."""
     url = str(address_of(entry))
     url = url.replace("direct+", "", 1) if "://" in url else (folder / url).resolve().as_uri()
-    parts = re.fullmatch(
-        r"(?P<name>.+)-(?P<version>.+)-(?P<build>.+)\.(conda|tar\.bz2)", file_name(url)
-    )
+    parts = CONDA_FILE.fullmatch(file_name(url))
     if parts and "conda" in entry:
         return package_of({**parts.groupdict(), **entry, "url": url})
     name = canonical(entry.get("name") or file_name(url))
@@ -70,14 +69,15 @@ class PixiProject(CondaProject):
         self.locked: dict[str, Any] = {}  # the environment's part of the lock file
         self.present = {it.name: it for it in self.solve([])}
         place = path.parent / ".pixi/envs" / self.name
-        if (request.python or (request.mends and not self.target.named)) and place.is_dir():
+        if (request.python or request.is_for_here) and place.is_dir():
             self.prefix, self.installed = str(place), installed_in(str(place))
         if "python" in self.present:
             self.target = self.target.with_python(self.present["python"].version)
+        self.pip = Pip(request, self.target)  # It only lists releases.
 
     @classmethod
     def claim(cls, request: Request, folder: Path | None) -> PixiProject | None:
-        prefix = Path(prefix_of(request) or "/")
+        prefix = Path(conda_prefix(request) or "/")
         home = prefix.parents[2] if prefix.parts[-3:-1] == (".pixi", "envs") else None
         folder = request.file.parent if request.file else folder or home
         if not folder or (request.python and not home):
@@ -119,12 +119,11 @@ class PixiProject(CondaProject):
         """The default one is often for machines with no GPU."""
         cuda = {name: set(filter(USES_CUDA.search, urls)) for name, urls in sets.items()}
         wheels = {name: {it for it in urls if ".whl" in it} for name, urls in sets.items()}
-        name = min(
-            sets, key=lambda it: (not cuda[it], not wheels[it], it != "default"), default="default"
-        )
+        ranked = sorted(sets, key=lambda it: (not cuda[it], not wheels[it], it != "default"))
+        name = ranked[0] if ranked else "default"
         for it in (it for it in sets if (cuda[it] | wheels[it]) - set(sets[name])):
             self.notes.append(f"the environment {it} is not judged; see PIXI_ENVIRONMENT_NAME")
-        return str(name)
+        return name
 
     def features(self) -> dict[str, Any]:
         """Returns the tables of the environment's features, the most special one last."""
@@ -136,10 +135,8 @@ class PixiProject(CondaProject):
     def declarations(self) -> dict[str, tuple[list[str], Any]]:
         """Returns the options of `pixi add` that name each dependency's table, and its value."""
         project = self.document.get("project", {})
-        lists = {
-            "default": project.get("dependencies", []),
-            **project.get("optional-dependencies", {}),
-        }
+        lists = {"default": project.get("dependencies", [])}
+        lists.update(project.get("optional-dependencies", {}))
         lists.update(self.document.get("dependency-groups", {}))
         found: dict[str, tuple[list[str], Any]] = {}
         for feature, table in self.features().items():
@@ -182,7 +179,7 @@ class PixiProject(CondaProject):
         if self.is_conda(change):
             channel = f"{old['channel']}::" if "channel" in old else ""
             return spec_after(f"{channel}{name} {old.get('version', '*')}", change)
-        for it in self.wheels_of(name, [change.index]) if change.index else ():
+        for it in self.pip.releases(name, [change.index]) if change.index else ():
             if change.spec == f"=={it.version}":
                 change = replace(change, spec=f" @ {it.url} ")
         requirement = Requirement(f"{name}[{','.join(old.get('extras', []))}]")
@@ -193,9 +190,8 @@ class PixiProject(CondaProject):
         """pixi solves for the driver that is declared, and installs only where there is one."""
         tables = {k: v.get("system-requirements", {}) for k, v in self.features().items()}
         own = {k: numbers(v["cuda"]) for k, v in tables.items() if "cuda" in v}
-        if not own and any(
-            "cpu" in it.build for it in self.present.values() if it.name in names_of(changes)
-        ):
+        changed = (self.present[it] for it in names_of(changes) if it in self.present)
+        if not own and any("cpu" in it.build for it in changed):
             return list(tables)[-1:]
         majors = [numbers(it.spec)[:1] for it in changes if it.name in CUDA_PACKAGES]
         driver = numbers(self.request.driver)
@@ -222,14 +218,10 @@ class PixiProject(CondaProject):
         answer = json.loads(run_pixi(self.manifest.parent, *words))
         return [it for records in answer.values() for it in records]
 
-    def wheels_of(self, name: str, indexes: list[str]) -> list[Package]:
-        options = [f"--find-links {it.rstrip('/')}/{name}/" for it in indexes]
-        return Pip(self.request, self.target).releases(name, "--no-index", *options)
-
     def releases(self, name: str) -> list[Package]:
         if name in self.conda_names:
             return super().releases(name)
-        return self.wheels_of(name, self.locked.get("indexes", []))
+        return self.pip.releases(name, self.locked.get("indexes", []))
 
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
         """`pixi add` would change the line ends, so kimg writes the file."""

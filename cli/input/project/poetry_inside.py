@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import sys
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, NamedTuple
 from urllib.parse import quote
 
 import tomlkit
@@ -20,32 +20,34 @@ from poetry.inspection import info
 from poetry.utils.authenticator import Authenticator
 
 
-def entries(document: Any, markers: dict[str, Any]) -> Iterator[tuple[Any, Any, str, Any]]:
-    """Yields the list or table, the key, the group and the dependency of what applies."""
+class Entry(NamedTuple):
+    holder: Any  # a list or a table
+    key: Any
+    group: str
+    dependency: Any
+    is_text: bool  # It is one of Python's requirements, and not in a table of Poetry's own.
+
+
+def entries(document: Any, markers: dict[str, Any]) -> Iterator[Entry]:
+    """Yields those that apply."""
     project, tool = document.get("project", {}), document.get("tool", {}).get("poetry", {})
+    extras = project.get("optional-dependencies", {})
     lists = [("main", project.get("dependencies", []))]
-    lists += [
-        ("main", v)
-        for k, v in project.get("optional-dependencies", {}).items()
-        if k in markers["extra"]
-    ]
+    lists += [("main", v) for k, v in extras.items() if k in markers["extra"]]
     for group, texts in [*lists, *document.get("dependency-groups", {}).items()]:
         for key, text in reversed(list(enumerate(texts))):
             it = isinstance(text, str) and Dependency.create_from_pep_508(text, Path.cwd())
             if it and it.marker.validate(markers):
-                yield texts, key, group, it
+                yield Entry(texts, key, group, it, is_text=True)
     tables = [("main", tool.get("dependencies", {})), ("dev", tool.get("dev-dependencies", {}))]
     tables += [(k, v.get("dependencies", {})) for k, v in tool.get("group", {}).items()]
     for group, table in tables:
         for name, value in list(table.items()):
-            for holder, key in (
-                [(value, n) for n in range(len(value))]
-                if isinstance(value, list)
-                else [(table, name)]
-            ):
+            holder = value if isinstance(value, list) else table
+            for key in range(len(value)) if holder is value else [name]:
                 it = Factory.create_dependency(name, holder[key].unwrap(), root_dir=Path.cwd())
                 if name != "python" and it.marker.validate(markers):
-                    yield holder, key, group, it
+                    yield Entry(holder, key, group, it, is_text=False)
 
 
 def table_at(document: Any, *keys: str) -> Any:
@@ -79,18 +81,18 @@ def and_darwin(marker: str, operator: str) -> str:
 
 def split_for_macs(document: Any, change: dict[str, Any], markers: dict[str, Any]) -> None:
     """PyTorch's CUDA builds have no wheel for macOS, so Macs keep a copy of each entry."""
-    if all(it.name != change["name"] for *_, it in entries(document, markers)):
+    if all(it.dependency.name != change["name"] for it in entries(document, markers)):
         # Without an entry of their own, Poetry gives Macs the build that it has for the others.
         apply(document, {**change, "spec": "", "source": None}, markers)
     change["marker"] = and_darwin(change["marker"], "!=")
-    own = [it for it in entries(document, markers) if it[3].name == change["name"]]
-    for holder, key, _, dependency in own:
+    own = [it for it in entries(document, markers) if it.dependency.name == change["name"]]
+    for holder, key, _, dependency, is_text in own:
         old = holder[key].unwrap()
         if not dependency.marker.validate({"sys_platform": "darwin", "platform_system": "Darwin"}):
             continue
         both = tomlkit.array()
         for operator in ("!=", "=="):
-            if isinstance(key, int) and isinstance(old, str):
+            if is_text:
                 text, _, marker = old.partition(";")
                 both.append(f"{text.strip()} ; {and_darwin(marker, operator)}")
             else:
@@ -105,53 +107,45 @@ def split_for_macs(document: Any, change: dict[str, Any], markers: dict[str, Any
 def apply(document: Any, change: dict[str, Any], markers: dict[str, Any]) -> None:
     """A table may only add a source to what a list declares. A new entry goes `beside` its user."""
     name, found = change["name"], list(entries(document, markers))
-    own = [it for it in found if it[3].name == (change["replaces"] or name)]
-    fields = {
-        "version": change["spec"] or "*",
-        "extras": change["extras"],
-        "source": change["source"],
-    }
-    listed = {
-        group
-        for holder, key, group, _ in own
-        if isinstance(key, int) and isinstance(holder[key], str)
-    }
-    for holder, key, group, _ in own:
+    own = [it for it in found if it.dependency.name == (change["replaces"] or name)]
+    source, marker = change["source"], change["marker"]
+    fields = {"version": change["spec"] or "*", "extras": change["extras"], "source": source}
+    listed = {it.group for it in own if it.is_text}
+    for holder, key, group, _, is_text in own:
         old = holder[key]
         if change["remove"]:
             del holder[key]
-        elif isinstance(key, int) and isinstance(old, str):
+        elif is_text:
             holder[key] = text_of(change, old.partition(";")[2])
         else:
             if change["replaces"] and isinstance(key, str):
                 holder[name], key = holder.pop(key), name
             only_source = group in listed and isinstance(old, dict) and "version" not in old
-            put(holder, key, **({"source": change["source"]} if only_source else fields))
+            put(holder, key, **({"source": source} if only_source else fields))
             listed -= {group}
     if not own and not change["remove"]:
-        holder, key, group, _ = min(found, key=lambda it: it[3].name not in change["beside"])
-        if isinstance(key, int) and isinstance(holder[key], str):
-            holder.append(text_of(change, change["marker"]))
-            listed = {group}
+        user = min(found, key=lambda it: it.dependency.name not in change["beside"])
+        if user.is_text:
+            user.holder.append(text_of(change, marker))
+            listed = {user.group}
         else:
-            put(dependencies_of(document, group), name, **fields, markers=change["marker"])
-    for group in listed if change["source"] else ():
-        put(
-            dependencies_of(document, group),
-            name,
-            source=change["source"],
-            markers=change["marker"],
-        )
+            put(dependencies_of(document, user.group), name, **fields, markers=marker)
+    for group in listed if source else ():
+        put(dependencies_of(document, group), name, source=source, markers=marker)
 
 
 def dependencies_of(document: Any, group: str) -> Any:
-    return table_at(
-        document, "tool", "poetry", *["group", group] * (group != "main"), "dependencies"
-    )
+    keys = [] if group == "main" else ["group", group]
+    return table_at(document, "tool", "poetry", *keys, "dependencies")
 
 
 def refuse_build(path: Path) -> None:
     sys.exit(f"only a build would tell what {path.name} needs")
+
+
+def with_login(url: str, login: Any) -> str:
+    text = f"{quote(login.username, '')}:{quote(login.password or '', '')}"
+    return url.replace("://", f"://{text}@", 1)
 
 
 def answer(
@@ -160,17 +154,12 @@ def answer(
     if action == "logins":
         keeper = Authenticator(Factory().create_poetry().config)
         logins = {url: keeper.get_credentials_for_url(url) for url in sources}
-        texts = {
-            k: f"{quote(v.username, '')}:{quote(v.password or '', '')}"
-            for k, v in logins.items()
-            if v.username
-        }
-        return [url.replace("://", f"://{text}@", 1) for url, text in texts.items()]
+        return [with_login(url, it) for url, it in logins.items() if it.username]
     path = Path("pyproject.toml")
     document = tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
     if action == "declared":
-        found = (it for *_, it in entries(document, markers) if not it.is_direct_origin())
-        return [it.base_pep_508_name for it in found]
+        found = (it.dependency for it in entries(document, markers))
+        return [it.base_pep_508_name for it in found if not it.is_direct_origin()]
     for change in changes:
         if change["source"] and change["for_macs"]:
             split_for_macs(document, change, markers)

@@ -11,14 +11,12 @@ from os.path import realpath
 from pathlib import Path
 from typing import Any
 
-from conda_project import numbers, users_of
-from environment import Environment
+from environment import Environment, users_of
 from installer import Pip
-from libraries import Requirement, SpecifierSet, allows, canonical, read_toml
+from libraries import Requirement, SpecifierSet, allows, canonical, numbers, read_toml
 from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
 from python_project import (
     BoundedProject,
-    InstallerProject,
     extras_after,
     requirement_of,
     versions_of,
@@ -41,12 +39,12 @@ def python_of_poetry() -> str:
     return next((it for it in found if not run([it, "-E", "-c", test], Path("/")).returncode), "")
 
 
-class PoetryProject(BoundedProject, InstallerProject):
+class PoetryProject(BoundedProject):
     kind = "Poetry project"
     path: Path
 
     def __init__(self, request: Request, path: Path, environment: Environment | None) -> None:
-        InstallerProject.__init__(self, request, path, environment)
+        super().__init__(request, path, environment)
         self.manifest, self.lock = path.with_name("pyproject.toml"), path.with_name("poetry.lock")
         self.document = read_toml(self.manifest) if self.manifest.is_file() else {}
         self.tool = self.document.get("tool", {}).get("poetry", {})
@@ -68,7 +66,7 @@ class PoetryProject(BoundedProject, InstallerProject):
         if not lock.is_file() and not (may_be and "poetry" in read_toml(path).get("tool", {})):
             return None
         place = ""
-        if request.mends and not request.target.named and shutil.which("poetry"):
+        if request.is_for_here and shutil.which("poetry"):
             place = run(["poetry", "env", "info", "--path"], path.parent).stdout.strip()
         python = request.python or place
         environment = Environment(python, request) if python else None
@@ -96,19 +94,16 @@ class PoetryProject(BoundedProject, InstallerProject):
         return action == "lock" or json.loads(done.stdout)
 
     @functools.lru_cache(maxsize=None)  # noqa: B019
-    def requirements(self) -> list[Any]:
+    def listed(self) -> list[Any]:
         """A bound with alternatives is none of Python's, and is left to Poetry."""
         found = self.inside("declared", self.manifest.parent, [], {})
         return [Requirement(text.partition(" ")[0] if "||" in text else text) for text in found]
 
-    def declared(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for it in self.requirements():
-            found[canonical(it.name)] = found.get(canonical(it.name), SpecifierSet()) & it.specifier
-        return {it.name: found[it.name] for it in self.present or [] if it.name in found}
+    def own(self, name: str) -> list[Any]:
+        return [it for it in self.listed() if canonical(it.name) == name]
 
-    def declared_extras(self) -> dict[str, set[str]]:
-        return {canonical(it.name): it.extras for it in self.requirements() if it.extras}
+    def requirements(self) -> list[Any]:
+        return [it for package in self.present or [] for it in self.own(package.name)]
 
     def edited_copy(self, action: str, changes: list[Change]) -> Path:
         copy = mirror(shadow(self.request.folder, [self.manifest, self.lock]), self.manifest)
@@ -117,7 +112,7 @@ class PoetryProject(BoundedProject, InstallerProject):
         present, edits = {it.name: it for it in self.present or []}, []
         for it in changes:
             old, edit = it.replaces or it.name, dict(vars(it))
-            extras = [*self.declared_extras().get(old, []), *it.extras]
+            extras = [extra for wanted in (*self.own(old), it) for extra in wanted.extras]
             edit.update(extras=extras_after(extras, changes), source={**names, **new}.get(it.index))
             edit["beside"] = sorted(users_of([old], present))
             entry = self.entries.get(old, {})
@@ -148,7 +143,7 @@ class PoetryProject(BoundedProject, InstallerProject):
             is_allowed = allows(SpecifierSet(wish.replace("^", ">=")), self.target.full_python)
         if lowest and not is_allowed and not self.environment:
             self.target = self.target.with_python(lowest[0])
-        there = versions_of(list(self.environment.packages.values())) if self.environment else {}
+        there = versions_of(self.environment.packages.values()) if self.environment else {}
         usual = self.selected(lock, self.extras, [])
         options: list[Any] = [("extra", it, [it], []) for it in lock.get("extras", {})]
         options += [("group", it, [], [it]) for it in self.tool.get("group", {})]
@@ -177,7 +172,7 @@ class PoetryProject(BoundedProject, InstallerProject):
         self.entries.setdefault(name, entry)
         return package
 
-    def solve(self, changes: list[Change]) -> list[Package]:
+    def solve(self, changes: list[Change], loosely: bool = False) -> list[Package]:
         lock = read_toml(self.lock) if self.path == self.lock and not changes else {}
         # Only from this format on does the lock file say where each package applies.
         if numbers(lock.get("metadata", {}).get("lock-version", "")) < (2, 1):
@@ -195,25 +190,20 @@ class PoetryProject(BoundedProject, InstallerProject):
                 move_login_to_netrc(url, self.request.folder)
         return Pip(self.request, self.target)
 
-    def index_options(self, name: str, entry: Any) -> list[str]:
+    def indexes_of(self, entry: Any) -> list[str] | None:
         primary = [it for it in self.sources if it.get("priority", "primary") == "primary"]
         sources = ([entry["source"]] if "source" in entry else []) if entry else primary
-        links = [f"--find-links {it['url'].rstrip('/')}/{name}/" for it in sources]
-        return ["--no-index"] * bool(links) + links
+        return [it["url"] for it in sources] or None
 
     def releases(self, name: str) -> list[Package]:
-        return self.lister().releases(name, *self.index_options(name, self.entries.get(name)))
+        return self.lister().releases(name, self.indexes_of(self.entries.get(name)))
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
+    def fetch(self, package: Package) -> Path | None:
         """A file that has been yanked is still installed from a lock file, so all are listed."""
-
-        def job(resolver: Any, _: object) -> list[str]:
-            return [it.link.url for it in resolver.factory._finder.find_all_candidates(name)]
-
         if not package.url:
-            name, (wheel, entry) = package.name, self.wheels[package.name, package.version]
-            urls = self.lister().call([*self.index_options(name, entry), name], job)
-            package.url = next((it for it in urls if file_name(it) == wheel), "")
+            wheel, entry = self.wheels[package.name, package.version]
+            files = self.lister().files(package.name, self.indexes_of(entry), yanked=True)
+            package.url = next((it.url for it in files if file_name(it.url) == wheel), "")
             if not package.url:
                 raise RefusalError(f"its index does not list {wheel}")
         return None
@@ -227,7 +217,7 @@ class PoetryProject(BoundedProject, InstallerProject):
         plan.edits = {self.manifest: saved_like(self.manifest, text)}
         plan.install = [requirement_of(it, None, []) for it in changes if not it.remove]
         if self.environment:
-            plan.uninstall = self.environment.leftovers(resolution.packages, changes)
+            plan.uninstall = resolution.leftovers
             own = {it.name for it in resolution.packages if it.origin != "foreign"}
             damaged = self.environment.damaged_by_removing(plan.uninstall)
             removed = plan.uninstall + [it for it in damaged if it in own]

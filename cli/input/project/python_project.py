@@ -10,7 +10,7 @@ from typing import Any, Collection, Iterable
 
 from environment import CUDA_LIBRARY, Environment, reachable
 from installer import installer_for, option_lines
-from libraries import Requirement, SpecifierSet, allows
+from libraries import Requirement, SpecifierSet, allows, canonical
 from model import (
     Change,
     Command,
@@ -55,7 +55,7 @@ def pin_of(package: Package) -> str:
     return f"{package.name}=={package.version}"
 
 
-def versions_of(packages: list[Package]) -> dict[str, str]:
+def versions_of(packages: Iterable[Package]) -> dict[str, str]:
     return {it.name: it.version for it in packages if it.version and it.origin == "index"}
 
 
@@ -72,10 +72,10 @@ class InstallerProject(Project):
         self.installer.command("install", [])
         return self.installer.releases(name)
 
-    def fetch(self, package: Package, folder: Path) -> Path | None:
-        return self.installer.fetch(package, folder)
+    def fetch(self, package: Package) -> Path | None:
+        return self.installer.fetch(package)
 
-    def rebuild(self, package: Package) -> Command | None:
+    def rebuild(self, package: Package) -> list[Command]:
         own = self.environment and self.environment.installed.get(package.name)
         source = own.source if own and package.installed else []
         public = replace(package, version=package.version.partition("+")[0])
@@ -84,18 +84,18 @@ class InstallerProject(Project):
         options = ["--force-reinstall", "--no-deps", "--no-cache-dir"]
         # An isolated build would compile against another torch than the installed one.
         options += ["--no-build-isolation"] * ("torch" in package.requires)
-        return self.installer.command("install", options + source) if source else None
+        return [self.installer.command("install", options + source)] if source else []
 
-    def steps(self, resolution: Resolution, words: list[str], removed: list[str]) -> Plan:
+    def steps(self, resolution: Resolution, words: list[str]) -> Plan:
         """Installs `words`. Variants share files, so the old one has to go before the new comes."""
+        removed = resolution.leftovers
         new = [it for it in resolution.packages if not it.installed]
         is_sure = not resolution.doubt and all(it.kind == "wheel" for it in new)
         shared = self.environment.damaged_by_removing(removed) if self.environment else []
         again = [it for it in resolution.packages if it.name in shared and it.installed]
         # Only wheels were judged, and a later source release would take the place of one.
-        options = ["--only-binary=:all:"] * all(
-            it.kind == "wheel" for it in resolution.packages if it.origin != "foreign"
-        )
+        kinds = {it.kind for it in resolution.packages if it.origin != "foreign"}
+        options = ["--only-binary=:all:"] * (kinds <= {"wheel"})
         plan = Plan([self.installer.command("install", options + words)], uninstall=removed)
         if removed:
             plan.commands.insert(0 if is_sure else 1, self.installer.command("uninstall", removed))
@@ -115,10 +115,10 @@ class InstallerProject(Project):
         return plan
 
     def pins_needed(
-        self, lines: list[str], resolution: Resolution, kept: dict[str, str]
+        self, lines: list[str], packages: list[Package], kept: dict[str, str]
     ) -> list[str]:
         """Returns the pins without which an installer that keeps `kept` comes to another set."""
-        wanted = versions_of(resolution.packages)
+        wanted = versions_of(packages)
         pins: list[str] = []
         while True:
             found = versions_of(self.installer.solve(lines + pins, kept))
@@ -141,7 +141,7 @@ class InstalledEnvironment(InstallerProject):
         self.installer.prefers_wheels = True
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> InstalledEnvironment | None:
         if folder or request.file:
             return None
         if request.target.named and not request.sites:
@@ -173,7 +173,7 @@ class InstalledEnvironment(InstallerProject):
         while True:
             lines = option_lines(self.installer.index_options(changes))
             lines += [self.line_of(it, changes) for it in asked]
-            found = self.installer.solve(lines, versions_of(list(old.values())))
+            found = self.installer.solve(lines, versions_of(old.values()))
             for it in found:
                 if it.name in old and old[it.name].origin == "local":
                     it.version, it.origin = old[it.name].version, "local"
@@ -215,35 +215,37 @@ class InstalledEnvironment(InstallerProject):
             is_new = it.version and not it.installed and it.name not in names_of(changes)
             if is_new and it.name in old and not CUDA_LIBRARY.fullmatch(it.name):
                 lines.append(self.line_of(Change(it.name, f"=={it.version}"), changes))
-        kept = versions_of(list(old.values()))
-        lines += self.pins_needed(option_lines(options) + lines, resolution, kept)
-        removed = self.environment.leftovers(resolution.packages, changes)
-        plan = self.steps(resolution, [word for it in options for word in it] + lines, removed)
+        kept = versions_of(old.values())
+        lines += self.pins_needed(option_lines(options) + lines, resolution.packages, kept)
+        plan = self.steps(resolution, [word for it in options for word in it] + lines)
         plan.install = lines
         if any(it.installer == "poetry" for it in self.environment.installed.values()):
             plan.notes.append("`poetry install` would undo this; run kimg fix in the project")
         return plan
 
 
-class BoundedProject(Project):
+class BoundedProject(InstallerProject):
     """Loosens the bounds in a project's own files, as far as a change needs it and no further."""
 
     present: list[Package] | None = None
     members: Collection[str] = ()  # the packages that the project itself makes
 
+    def requirements(self) -> Iterable[Any]:
+        """Returns each Requirement with which the user's files take a package from an index."""
+        raise NotImplementedError
+
+    def solve(self, changes: list[Change], loosely: bool = False) -> list[Package]:
+        """If `loosely`, each package keeps its present version if it can, as under a lock file."""
+        raise NotImplementedError
+
     def declared(self) -> dict[str, Any]:
-        """Returns the SpecifierSet of each package that the user's files take from an index."""
-        raise NotImplementedError
-
-    def declared_extras(self) -> dict[str, set[str]]:
-        return {}
-
-    def solve(self, changes: list[Change]) -> list[Package]:
-        raise NotImplementedError
-
-    def solve_loosely(self, changes: list[Change]) -> list[Package]:
-        """The same, but each package keeps its present version if it can, as under a lock file."""
-        return self.solve(changes)
+        """Returns one Requirement for each package, with all of its bounds and extras."""
+        found: dict[str, Any] = {}
+        for it in self.requirements():
+            whole = found.setdefault(canonical(it.name), Requirement(it.name))
+            whole.specifier &= it.specifier
+            whole.extras |= it.extras
+        return found
 
     def resolve(self, changes: list[Change]) -> Resolution:
         resolution = self.resolve_alone(changes)
@@ -258,9 +260,9 @@ class BoundedProject(Project):
             return Resolution([replace(it) for it in self.present])
         present, declared = {it.name: it for it in self.present}, self.declared()
         changes = changes + [
-            Change(name, str(declared[name]))
-            for name, extras in self.declared_extras().items()
-            if extras_after(extras, changes) != sorted(extras) and name not in names_of(changes)
+            Change(name, str(it.specifier))
+            for name, it in declared.items()
+            if set(extras_after(it.extras, changes)) != it.extras and name not in names_of(changes)
         ]
         # A frozen list names the libraries of the old CUDA, and nothing conflicts with them.
         brought = reachable(names_of(changes), present) - names_of(changes)
@@ -277,23 +279,21 @@ class BoundedProject(Project):
         """Resolves with every other bound loosened, and changes those that the result breaks."""
         firm = [it for it in changes if not it.settled or it.remove]
         earlier = {it.name: it for it in changes if it not in firm}
-        bounds = {k: v for k, v in self.declared().items() if k not in names_of(changes)}
+        bounds = {k: v.specifier for k, v in self.declared().items() if k not in names_of(changes)}
         bounds.update({name: SpecifierSet(it.spec) for name, it in earlier.items()})
         loose = {}
         for name in bounds:
-            loose[name] = replace(
-                earlier.get(name) or Change(name), spec="", remove=name in followers
-            )
+            old = earlier.get(name) or Change(name)
+            loose[name] = replace(old, spec="", remove=name in followers)
             for change in firm:
                 if change.direction and change.name in reachable([name], present):
                     loose[name].spec = bound_along(present[name], change.direction)
-        trial = {it.name: it.version for it in self.solve_loosely([*firm, *loose.values()])}
+        trial = {it.name: it.version for it in self.solve([*firm, *loose.values()], loosely=True)}
         for name, bound in bounds.items():
             if name in trial and not allows(bound, trial[name]):
                 index = loose[name].index if "+" in trial[name] else ""
-                firm.append(
-                    replace(loose[name], spec=f"=={trial[name]}", index=index, remove=False)
-                )
+                pin = f"=={trial[name]}"
+                firm.append(replace(loose[name], spec=pin, index=index, remove=False))
             elif name in earlier:
                 firm.append(earlier[name])
             elif name in followers and name not in trial:

@@ -12,9 +12,15 @@ from typing import Any
 import downloads
 from environment import Environment, active_conda
 from installer import Pip, option_lines
-from libraries import Requirement, SpecifierSet, canonical, internal, read_toml
+from libraries import Requirement, canonical, internal, read_toml
 from model import Change, NoMatchError, Package, Plan, Project, RefusalError, Request, Resolution
-from python_project import BoundedProject, InstallerProject, names_of, requirement_of, versions_of
+from python_project import (
+    BoundedProject,
+    names_of,
+    pin_of,
+    requirement_of,
+    versions_of,
+)
 from target import SYSTEMS
 from tools import shown, write_stub
 
@@ -76,9 +82,9 @@ def lines_to_save(text: str, old: Declaration | None = None) -> list[str]:
     return split_by_system(text, old, "darwin", only=False)
 
 
-class RequirementList(BoundedProject, InstallerProject):
+class RequirementList(BoundedProject):
     def __init__(self, request: Request, path: Path | None, environment: Environment | None):
-        InstallerProject.__init__(self, request, path, environment)
+        super().__init__(request, path, environment)
         self.declarations: list[Declaration] = []
         self.local: set[str] = set()  # what stands in as a wheel with no files
         self.kept: dict[str, str] = {}  # the versions that the project's own command keeps
@@ -87,7 +93,7 @@ class RequirementList(BoundedProject, InstallerProject):
     def with_environment(cls, request: Request, path: Path) -> Project:
         """Without a virtual one, as in an image, PATH's Python is it if it has the packages."""
         project = cls(request, path, Environment.find(request, path.parent))
-        if project.environment or not request.mends or request.target.named:
+        if project.environment or not request.is_for_here:
             return project
         # A conda environment without a Python is judged all the same.
         project.prefix = active_conda()
@@ -103,10 +109,8 @@ class RequirementList(BoundedProject, InstallerProject):
         if link and not link.is_wheel:
             name, version, requirements = self.describe_source(wanted, link)
             stub = write_stub(self.request.folder / "local", name, version, requirements)
-            extras = ",".join(
-                wanted.extras if wanted else re.findall(r"\[(.*)\]$", declaration.text)
-            )
-            declaration.requirement = Requirement(f"{name}[{extras}] @ {stub.as_uri()}")
+            extras = wanted.extras if wanted else re.findall(r"\[(.*)\]$", declaration.text)
+            declaration.requirement = Requirement(f"{name}[{','.join(extras)}] @ {stub.as_uri()}")
             self.local.add(name)
         self.declarations.append(declaration)
 
@@ -127,17 +131,8 @@ class RequirementList(BoundedProject, InstallerProject):
                 requirements.append(f'{it} ; {marker}extra == "{extra}"')
         return name, table.get("version", "0"), requirements
 
-    def declared(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for it in self.declarations:
-            if not it.requirement.url:
-                found[it.name] = found.get(it.name, SpecifierSet()) & it.requirement.specifier
-        return found
-
-    def declared_extras(self) -> dict[str, set[str]]:
-        return {
-            it.name: it.requirement.extras for it in self.declarations if not it.requirement.url
-        }
+    def requirements(self) -> list[Any]:
+        return [it.requirement for it in self.declarations if not it.requirement.url]
 
     def rewritten(self, changes: list[Change]) -> tuple[list[tuple[Declaration, str]], list[str]]:
         """Returns each declaration that changes, with its new text or "", and the new lines."""
@@ -145,17 +140,12 @@ class RequirementList(BoundedProject, InstallerProject):
         for change in changes:
             own = [it for it in self.declarations if it.name in (change.name, change.replaces)]
             for it in own:
-                old = it.requirement
-                text = requirement_of(
-                    replace(change, extras=[]) if it.is_constraint else change, old, changes
-                )
+                own_change = replace(change, extras=[]) if it.is_constraint else change
+                text = requirement_of(own_change, it.requirement, changes)
                 replaced.append((it, "" if change.remove else text))
+            # A constraint is enough for a package that another one brings.
             is_brought = any(it.name == change.name for it in self.present or [])
-            if (
-                not change.remove
-                and all(it.is_constraint for it in own)
-                and not (own and is_brought)
-            ):
+            if not change.remove and not any(is_brought or not it.is_constraint for it in own):
                 added.append(requirement_of(change, None, changes))
         return replaced, added
 
@@ -169,13 +159,11 @@ class RequirementList(BoundedProject, InstallerProject):
         texts = {id(it): text for it, text in replaced}
         lines = [(it, texts.get(id(it), str(it.requirement))) for it in self.declarations]
         self.installer.constraints = [text for it, text in lines if it.is_constraint]
-        return (
-            self.options_for(changes)
-            + [text for it, text in lines if text and not it.is_constraint]
-            + added
-        )
+        wanted = [text for it, text in lines if text and not it.is_constraint]
+        return self.options_for(changes) + wanted + added
 
-    def solve(self, changes: list[Change], kept: dict[str, str] | None = None) -> list[Package]:
+    def solve(self, changes: list[Change], loosely: bool = False) -> list[Package]:
+        kept = versions_of(self.present or []) if loosely else {}
         found = self.installer.solve(self.lines(changes), kept or self.kept)
         declared = {it.name: it for it in self.declarations if not it.is_constraint}
         for package in found:
@@ -190,20 +178,13 @@ class RequirementList(BoundedProject, InstallerProject):
                 package.kind = "source"
         return found
 
-    def solve_loosely(self, changes: list[Change]) -> list[Package]:
-        return self.solve(changes, versions_of(self.present or []))
-
     def install(self, resolution: Resolution, words: list[str], with_code: list[str]) -> Plan:
         """The environment keeps what it has if it can, so device code that differs is pinned."""
-        pins, removed = [], []
         if self.environment:
-            removed = self.environment.leftovers(resolution.packages, resolution.changes)
-            kept = versions_of(list(self.environment.packages.values()))
-            wanted = [
-                it for it in resolution.packages if it.name in with_code or it.name not in kept
-            ]
-            pins = self.pins_needed(self.lines(resolution.changes), Resolution(wanted), kept)
-        plan = self.steps(resolution, words + pins, removed)
+            kept = versions_of(self.environment.packages.values())
+            new = [it for it in resolution.packages if it.name in with_code or it.name not in kept]
+            words = words + self.pins_needed(self.lines(resolution.changes), new, kept)
+        plan = self.steps(resolution, words)
         plan.install = [requirement_of(it, None, []) for it in resolution.changes if not it.remove]
         if not self.environment:
             plan.commands = []
@@ -227,9 +208,8 @@ class NamedRequirements(RequirementList):
         if request.shown_python or request.preferences or request.target.names_platform:
             project.installer = Pip(request, project.target)
         project.installer.prefers_wheels = True
-        project.kept = {
-            canonical(k): v for k, _, v in (it.partition("==") for it in request.preferences)
-        }
+        pins = (it.partition("==") for it in request.preferences)
+        project.kept = {canonical(name): version for name, _, version in pins}
         for text in request.requirements:
             project.add(text.strip())
         return project
@@ -237,9 +217,8 @@ class NamedRequirements(RequirementList):
     def add(self, text: str) -> None:
         """Refuses folders, repositories and source archives, which would have to be built."""
         is_wheel = re.search(r"\.whl(\[.*\])?(#\S*)?$", text)
-        if not is_wheel and (
-            os.path.isfile(text) or re.search(r"\.(txt|in|toml|lock|ya?ml)$", text)
-        ):
+        is_file = os.path.isfile(text) or re.search(r"\.(txt|in|toml|lock|ya?ml)$", text)
+        if is_file and not is_wheel:
             raise RefusalError(f"{text}: this is a file's name; give a project's file with -r")
         wanted = link = None
         with contextlib.suppress(RefusalError):
@@ -259,9 +238,9 @@ class NamedRequirements(RequirementList):
         build = re.fullmatch(TORCH_BUILD, f"{name}{wanted.specifier}")
         return [["--find-links", f"{self.request.torch_index}/{build[1]}/{name}/"]] if build else []
 
-    def solve(self, changes: list[Change], kept: dict[str, str] | None = None) -> list[Package]:
+    def solve(self, changes: list[Change], loosely: bool = False) -> list[Package]:
         try:
-            found = super().solve(changes, kept)
+            found = super().solve(changes, loosely)
         except NoMatchError:
             if changes or not self.request.preferences:
                 raise
@@ -274,10 +253,10 @@ class NamedRequirements(RequirementList):
             it.origin = "index" if it.direct else it.origin
         return found
 
-    def declared(self) -> dict[str, Any]:
+    def requirements(self) -> list[Any]:
         wheels = {it.name for it in self.declarations if it.requirement.url}
-        pins = {it.name: SpecifierSet(f"=={it.version}") for it in self.present or []}
-        return {**super().declared(), **{name: pins[name] for name in wheels}}
+        pins = [Requirement(pin_of(it)) for it in self.present or [] if it.name in wheels]
+        return super().requirements() + pins
 
     def solve_what_agrees(self) -> list[Package]:
         """The packages of a real environment may conflict. The later of them are left out."""
@@ -299,17 +278,14 @@ class NamedRequirements(RequirementList):
         options = self.installer.index_options(changes)
         replaced, lines = self.rewritten(changes)
         lines = [text for _, text in replaced if text] + lines
+        moved = {name for name in now if before.get(name) != now[name]} - names_of(changes)
         for it in self.declarations:
-            if (
-                it.name in now
-                and it.name not in names_of(changes)
-                and before.get(it.name) != now[it.name]
-            ):
+            if it.name in moved:
                 pin = requirement_of(Change(it.name, f"=={now[it.name]}"), it.requirement, changes)
                 lines.append(str(it.requirement) if it.requirement.url else pin)
                 options += self.links_for(it.requirement)
-        lines += self.pins_needed(option_lines(options) + lines, resolution, before)
-        removed = [it.replaces for it in changes if it.replaces]
-        plan = self.steps(resolution, [word for it in options for word in it] + lines, removed)
+        lines += self.pins_needed(option_lines(options) + lines, resolution.packages, before)
+        resolution.leftovers = [it.replaces for it in changes if it.replaces]
+        plan = self.steps(resolution, [word for it in options for word in it] + lines)
         plan.install = lines
         return plan

@@ -76,10 +76,8 @@ class RequirementsFile(RequirementList):
         path = request.file or Path.cwd() / "requirements.txt"
         if not request.file and (request.python or folder != path.parent or not path.is_file()):
             return None
-        if (
-            path.suffix in (".toml", ".lock", ".yml", ".yaml", ".json")
-            and "requirements" not in path.name
-        ):
+        is_other = path.suffix in (".toml", ".lock", ".yml", ".yaml", ".json")
+        if is_other and "requirements" not in path.name:
             raise RefusalError(
                 f"{shown(path)}: this is no kind of project or lock file that kimg knows"
             )
@@ -93,14 +91,12 @@ class RequirementsFile(RequirementList):
             folder = self.path.parent / re.sub(r"\[.*\]$", "", text)
             # pip takes a folder from where it is run, which as a rule is beside the file.
             is_beside = text.startswith(".") and folder.exists()
-            wanted, link = requirement_from(
-                str(self.path.parent / text) if is_beside else text, where
-            )
+            spelt = str(self.path.parent / text) if is_beside else text
+            wanted, link = requirement_from(spelt, where)
             hashes = (getattr(options, "hashes", None) or {}).get("sha256", [])
             path = None if is_remote else Path(line.filename)
-            self.declare(
-                Declaration(wanted, text, path, line.lineno, line.constraint, hashes), link
-            )
+            declaration = Declaration(wanted, text, path, line.lineno, line.constraint, hashes)
+            self.declare(declaration, link)
             return
         words = [["--index-url", options.index_url]] if options.index_url else []
         words += [["--extra-index-url", it] for it in options.extra_index_urls]
@@ -176,33 +172,26 @@ class PlainPyproject(RequirementList):
         self.texts = self.texts_of(table)
         for text in self.texts:
             wanted, link = requirement_from(text, shown(path))
-            self.declare(
-                Declaration(wanted, text, path, line_of(path, wanted.name if wanted else text)),
-                link,
-            )
+            line = line_of(path, wanted.name if wanted else text)
+            self.declare(Declaration(wanted, text, path, line), link)
         left = set(table.get("optional-dependencies", {})) - set(request.extras)
         self.notes += [f"the extra {it} is not judged; see --extra" for it in sorted(left)]
         self.members = [canonical(table.get("name", ""))]
 
     @classmethod
     def claim(cls, request: Request, folder: Path | None) -> Project | None:
-        path = request.file or (folder or Path.cwd()) / "pyproject.toml"
-        if path.name != "pyproject.toml" or not (request.file or (folder and not request.python)):
+        path = request.file or (folder and not request.python and folder / "pyproject.toml")
+        if not path or path.name != "pyproject.toml" or not path.is_file():
             return None
-        if not request.file and not (
-            path.is_file() and "dependencies" in read_toml(path).get("project", {})
-        ):
-            return None
-        return cls.with_environment(request, path)
+        is_meant = request.file or "dependencies" in read_toml(path).get("project", {})
+        return cls.with_environment(request, path) if is_meant else None
 
     def texts_of(self, table: dict[str, Any]) -> list[str]:
         extras = table.get("optional-dependencies", {})
         for it in set(self.request.extras) - set(extras):
             raise RefusalError(f"{shown(self.path)}: it has no extra {it}")
-        return [
-            *table.get("dependencies", []),
-            *(text for it in self.request.extras for text in extras[it]),
-        ]
+        chosen = (text for it in self.request.extras for text in extras[it])
+        return [*table.get("dependencies", []), *chosen]
 
     def takes_torch_index(self) -> bool:
         """The file cannot name it, so `pip install .` would fail. Windows has no other choice."""
@@ -212,23 +201,20 @@ class PlainPyproject(RequirementList):
         """Each edit is tried wherever it could belong, until the file reads as it is meant to."""
         text = text_of(self.path)
         replaced, added = self.rewritten(resolution.changes)
-        steps = [
-            (rf"""(["']){re.escape(it.text)}\1{"" if new else ",?"}""", it, new)
-            for it, new in replaced
-        ]
         wanted = list(self.texts)
-        for pattern, old, new in [*steps, *((r"(?<=\[)", None, it) for it in added)]:
+        for old, new in [*replaced, *((None, it) for it in added)]:
+            pattern = r"(?<=\[)"
+            if old:
+                pattern = rf"""(["']){re.escape(old.text)}\1{"" if new else ",?"}"""
             lines = lines_to_save(new, old) if new else []
             wanted = [it for it in wanted if not old or it != old.text] + lines
             piece = ", ".join(map(json.dumps, lines)) + ("" if old else ",")
-            tries = [
-                text[: it.start()] + piece + text[it.end() :] for it in re.finditer(pattern, text)
-            ]
+            places = re.finditer(pattern, text)
+            tries = [text[: it.start()] + piece + text[it.end() :] for it in places]
             text = next((it for it in tries if self.reads_as(it, wanted)), "")
             if not text:
-                raise RefusalError(
-                    f"{shown(self.path)}: kimg cannot edit it; it needs {new or (old and old.text)}"
-                )
+                needed = new or (old and old.text)
+                raise RefusalError(f"{shown(self.path)}: kimg cannot edit it; it needs {needed}")
         return {self.path: saved_like(self.path, text)}
 
     def reads_as(self, text: str, wanted: list[str]) -> bool:

@@ -81,10 +81,8 @@ def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     return values[0]
 
 
-def list_edits(
-    text: str, entries: list[Scalar], new: dict[int, str], added: list[str]
-) -> list[Piece]:
-    """Replaces entries of one YAML list by number, or removes them with "", and adds others."""
+def list_edits(text: str, entries: list[Scalar], new: list[str]) -> list[Piece]:
+    """`new` has what each entry of one YAML list becomes, or "" if it goes, and then any more."""
 
     def lead(entry: Scalar) -> str:
         """It is empty unless the entry has a line of its own."""
@@ -95,10 +93,9 @@ def list_edits(
         is_plain = lead(like) and text[like.start] not in "'\"" and not re.search(": | #", value)
         return value if is_plain else json.dumps(value)
 
-    pieces = []
-    for number, value in new.items():
-        it = entries[number]
-        if not value:
+    pieces, added = [], new[len(entries) :]
+    for it, value in zip(entries, new):
+        if it and not value:
             rest = re.findall(r"^(?: *,| *\r?\n)?", text[it.end :])[0]
             pieces.append((it.start - len(lead(it)), it.end + len(rest), ""))
         elif value != it:

@@ -111,13 +111,10 @@ class Target:
     @property
     def markers(self) -> dict[str, str]:
         markers = {**OWN_MARKERS, "python_version": self.python, "platform_machine": self.machine}
-        markers.update(
-            python_full_version=self.full_python, implementation_version=self.full_python
-        )
+        markers["python_full_version"] = markers["implementation_version"] = self.full_python
         if self.system == "windows":
-            markers.update(os_name="nt", sys_platform="win32", platform_system="Windows")
-            markers.update(platform_machine=self.platform[len("win_") :].upper())
-            markers.update(platform_release="10", platform_version="10.0")
+            markers.update(SYSTEMS["win32"], platform_machine=self.platform[len("win_") :].upper())
+            markers.update(sys_platform="win32", platform_release="10", platform_version="10.0")
         return markers
 
     def applies(self, marker: Any, extra: str = "") -> bool:

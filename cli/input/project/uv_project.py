@@ -11,14 +11,15 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
+from os.path import realpath
 from pathlib import Path
 from typing import Any, Iterator
 
 from environment import Environment, reachable
 from installer import Uv, packages_of_pylock, run_uv, unfrozen, without_builds
-from libraries import Requirement, SpecifierSet, allows, canonical, parse_toml, read_toml
+from libraries import Requirement, allows, canonical, parse_toml, read_toml
 from model import Change, Command, Package, Plan, Project, RefusalError, Request, Resolution
-from python_project import BoundedProject, InstallerProject, names_of, requirement_of
+from python_project import BoundedProject, names_of, requirement_of
 from saved_text import line_of, saved_like, text_of
 from tools import mirror, run, shadow, shown, write_stub
 
@@ -27,8 +28,8 @@ NOT_ON_MACS = ''', marker = "sys_platform != 'darwin'"'''
 
 @dataclass
 class Dependency:
+    name: str
     requirement: Any
-    path: Path
     place: list[str]  # the options of `uv add` that name its member and its list
 
 
@@ -44,32 +45,22 @@ def settings_of(document: dict[str, Any]) -> dict[str, Any]:
     return document.setdefault("tool", {}).setdefault("uv", {})  # type: ignore[no-any-return]
 
 
-def dependencies_of(path: Path, member: list[str]) -> Iterator[Dependency]:
-    document = read_toml(path)
+def dependencies_of(document: dict[str, Any], is_member: bool) -> Iterator[Dependency]:
     project = document.get("project", {})
-    lists = [(member, project.get("dependencies", []))]
-    lists += [
-        ([*member, "--optional", k], v) for k, v in project.get("optional-dependencies", {}).items()
-    ]
-    lists += [
-        ([*member, "--group", k], v) for k, v in document.get("dependency-groups", {}).items()
-    ]
-    lists += [([*member, "--dev"], settings_of(document).get("dev-dependencies", []))]
+    member = ["--package", document["project"]["name"]] if is_member else []
+    lists: list[Any] = [([], project.get("dependencies", []))]
+    lists += [(["--optional", k], v) for k, v in project.get("optional-dependencies", {}).items()]
+    lists += [(["--group", k], v) for k, v in document.get("dependency-groups", {}).items()]
+    lists += [(["--dev"], settings_of(document).get("dev-dependencies", []))]
     for place, texts in lists:
-        yield from (Dependency(Requirement(it), path, place) for it in texts if isinstance(it, str))
+        for it in (Requirement(text) for text in texts if isinstance(text, str)):
+            yield Dependency(canonical(it.name), it, member + place)
 
 
-def limits_of(document: dict[str, Any]) -> list[tuple[str, str]]:
+def limits_of(settings: dict[str, Any]) -> list[tuple[str, str]]:
     """Returns the name and the text of each constraint and override."""
-    lists = (
-        settings_of(document).get(f"{it}-dependencies", []) for it in ("constraint", "override")
-    )
-    return [
-        (canonical(Requirement(it).name), it)
-        for texts in lists
-        for it in texts
-        if isinstance(it, str)
-    ]
+    texts = settings.get("constraint-dependencies", []) + settings.get("override-dependencies", [])
+    return [(canonical(Requirement(it).name), it) for it in texts if isinstance(it, str)]
 
 
 def with_limit(text: str, old: str, change: Change) -> str:
@@ -96,39 +87,34 @@ def default_name(index: str) -> str:
     return f"pytorch-{index.rpartition('/')[2]}"
 
 
-class UvProject(BoundedProject, InstallerProject):
+class UvProject(BoundedProject):
     kind = "uv project"
     installer: Uv
     path: Path
 
     def __init__(self, request: Request, path: Path, environment: Environment | None) -> None:
-        InstallerProject.__init__(self, request, path, environment)
+        super().__init__(request, path, environment)
         self.folder = path.parent
         self.manifest, self.lock = self.folder / "pyproject.toml", self.folder / "uv.lock"
         if not self.manifest.is_file():
             raise RefusalError(f"{shown(path)}: uv reads it only beside its pyproject.toml")
         self.document = read_toml(self.manifest)
+        self.settings = settings_of(self.document)
         self.locked = read_toml(self.lock).get("package", []) if self.lock.exists() else []
         self.for_macs: set[str] = set()  # what has been locked with a wheel for macOS
         self.registries: dict[str, str] = {}  # where the target's packages come from at present
         self.markers: dict[str, str] = {}  # and on which platforms they are installed
-        workspace = settings_of(self.document).get("workspace", {})
-        members = [
-            it
-            for glob in workspace.get("members", [])
-            for it in self.folder.glob(f"{glob}/pyproject.toml")
-        ]
+        workspace = self.settings.get("workspace", {})
+        globs = workspace.get("members", [])
+        members = [it for glob in globs for it in self.folder.glob(f"{glob}/pyproject.toml")]
         excluded = [it for glob in workspace.get("exclude", []) for it in self.folder.glob(glob)]
         self.manifests = [self.manifest, *(it for it in members if it.parent not in excluded)]
-        self.dependencies = list(dependencies_of(self.manifest, []))
-        self.limits = limits_of(self.document)
-        self.members = {
-            canonical(read_toml(it).get("project", {}).get("name", "")) for it in self.manifests
-        }
-        for it in self.manifests[1:]:
-            self.dependencies += dependencies_of(
-                it, ["--package", read_toml(it)["project"]["name"]]
-            )
+        self.documents = list(map(read_toml, self.manifests))
+        self.members = {canonical(it.get("project", {}).get("name", "")) for it in self.documents}
+        self.dependencies: list[Dependency] = []
+        for number, document in enumerate(self.documents):
+            self.dependencies += dependencies_of(document, is_member=number > 0)
+        self.limits = limits_of(self.settings)
         if not environment:
             self.target = self.target.with_python(self.python_of_uv())
         self.installer = Uv(request, self.target, environment)
@@ -153,32 +139,22 @@ class UvProject(BoundedProject, InstallerProject):
         if is_locked and not request.file:
             path = path.with_name("uv.lock")
         place = path.parent / os.environ.get("UV_PROJECT_ENVIRONMENT", ".venv")
-        environment = Environment(request.python, request) if request.python else None
-        is_own = environment and os.path.realpath(environment.prefix) == os.path.realpath(place)
-        if environment and not is_own and request.file and request.mends:
-            raise RefusalError(
-                f"uv keeps this project in {shown(place)}, and not in {request.python}"
-            )
-        if environment and not is_own and not request.file:
-            return None
-        if (
-            not environment
-            and request.mends
-            and not request.target.named
-            and (place / "bin/python").exists()
-        ):
-            environment = Environment(str(place), request)
+        is_there = request.is_for_here and (place / "bin/python").exists()
+        python = request.python or (str(place) if is_there else "")
+        environment = Environment(python, request) if python else None
+        if environment and request.python and realpath(environment.prefix) != realpath(place):
+            if not request.file:
+                return None
+            raise RefusalError(f"uv keeps this project in {shown(place)}, and not in {python}")
         project = cls(request, path, environment)
-        project.prefix = project.prefix or str(place) * (request.mends and not request.target.named)
+        project.prefix = project.prefix or str(place) * request.is_for_here
         return project
 
     @staticmethod
     def is_meant_for_uv(path: Path, request: Request) -> bool:
         document = read_toml(path)
-        is_set_up = bool(set(settings_of(document)) - {"pip"})
-        return (
-            "project" in document and is_set_up and not request.python and bool(shutil.which("uv"))
-        )
+        is_set_up = "project" in document and set(settings_of(document)) - {"pip"}
+        return bool(is_set_up and not request.python and shutil.which("uv"))
 
     def python_of_uv(self) -> str:
         """This is the Python that `uv sync` would take, or else the one that it would download."""
@@ -195,11 +171,11 @@ class UvProject(BoundedProject, InstallerProject):
         for it in self.dependencies:
             if self.target.applies(it.requirement.marker):
                 place = tuple(it.place[-2:]) if {"--optional", "--group"} & set(it.place) else ()
-                lists.setdefault(place, set()).add(canonical(it.requirement.name))
+                lists.setdefault(place, set()).add(it.name)
         usual = lists.pop((), set()) | lists.pop(("--group", "dev"), set())
-        defaults = settings_of(self.document).get("default-groups", [])
+        defaults = self.settings.get("default-groups", [])
         # Of extras that conflict, only the user knows which one is installed.
-        may_guess = not self.request.extras and not settings_of(self.document).get("conflicts")
+        may_guess = not self.request.extras and not self.settings.get("conflicts")
         words = [word for it in self.request.extras for word in ("--extra", it)]
         for (option, name), names in lists.items():
             is_extra = option == "--optional"
@@ -214,28 +190,19 @@ class UvProject(BoundedProject, InstallerProject):
 
     def own(self, name: str) -> list[Dependency]:
         """An extra that conflicts with others is resolved apart, so it counts only if chosen."""
-        conflicts = chain(*settings_of(self.document).get("conflicts", []))
+        conflicts = chain(*self.settings.get("conflicts", []))
         apart = {it.get("extra") for it in conflicts} - {None, *self.request.extras}
-        found = (it for it in self.dependencies if canonical(it.requirement.name) == name)
+        found = (it for it in self.dependencies if it.name == name)
         found = (it for it in found if not apart & set(it.place[-1:]))
         return [it for it in found if self.target.applies(it.requirement.marker)]
 
-    def declared(self) -> dict[str, Any]:
-        found = {}
-        for package in self.present or []:
-            bounds = [str(it.requirement.specifier) for it in self.own(package.name)]
-            bounds += [str(Requirement(v).specifier) for k, v in self.limits if k == package.name]
-            if bounds and package.origin == "index":
-                found[package.name] = SpecifierSet(",".join(bounds))
-        return found
-
-    def declared_extras(self) -> dict[str, set[str]]:
-        return {
-            k: {e for it in self.own(k) for e in it.requirement.extras} for k in self.declared()
-        }
+    def requirements(self) -> Iterator[Any]:
+        for package in (it for it in self.present or [] if it.origin == "index"):
+            yield from (it.requirement for it in self.own(package.name))
+            yield from (Requirement(text) for name, text in self.limits if name == package.name)
 
     def index_name(self, url: str) -> str:
-        tables = settings_of(self.document).get("index", [])
+        tables = self.settings.get("index", [])
         names = (it.get("name", "") for it in tables if it["url"].rstrip("/") == url.rstrip("/"))
         return next(names, "")
 
@@ -255,7 +222,7 @@ class UvProject(BoundedProject, InstallerProject):
         url = self.registries.get(name, "")
         if not re.search(r"/cu\d+/?$", url):
             return ""
-        sources = [settings_of(read_toml(it)).get("sources", {}).get(name) for it in self.manifests]
+        sources = [settings_of(it).get("sources", {}).get(name) for it in self.documents]
         return self.index_name(url) if toml_of(self.index_name(url)) in toml_of(sources) else ""
 
     def with_manual_edits(self, text: str, change: Change) -> str:
@@ -300,8 +267,7 @@ class UvProject(BoundedProject, InstallerProject):
         """An indirect dependency goes beside the direct one that brings it."""
         present, name = {it.name: it for it in self.present or []}, change.replaces or change.name
         for it in self.dependencies:
-            user = canonical(it.requirement.name)
-            if it in self.own(user) and name in reachable([user], present):
+            if it in self.own(it.name) and name in reachable([it.name], present):
                 return it.place
         return self.dependencies[0].place
 
@@ -318,9 +284,8 @@ class UvProject(BoundedProject, InstallerProject):
         for words in self.editing(changes):
             run_uv(words, self.request, copy.parent)
         for path in (mirror(root, it) for it in self.manifests):
-            path.write_bytes(
-                saved_like(path, reduce(self.with_manual_edits, changes, text_of(path)))
-            )
+            text = reduce(self.with_manual_edits, changes, text_of(path))
+            path.write_bytes(saved_like(path, text))
         return root
 
     def unbuilt(self) -> list[dict[str, Any]]:
@@ -380,15 +345,14 @@ class UvProject(BoundedProject, InstallerProject):
 
     def is_lock_behind(self) -> bool:
         """`uv lock --check` would tell, but it may build the project and needs the index."""
-        for wanted in (it.requirement for it in self.dependencies):
-            name = canonical(wanted.name)
-            versions = (it.get("version", "") for it in self.locked if it["name"] == name)
-            is_met = any(allows(wanted.specifier, it) for it in versions)
-            if not is_met and self.target.applies(wanted.marker) and name not in dict(self.limits):
+        for own in (it for it in self.dependencies if it.name not in dict(self.limits)):
+            versions = (it.get("version", "") for it in self.locked if it["name"] == own.name)
+            is_met = any(allows(own.requirement.specifier, it) for it in versions)
+            if not is_met and self.target.applies(own.requirement.marker):
                 return True
         return False
 
-    def solve(self, changes: list[Change]) -> list[Package]:
+    def solve(self, changes: list[Change], loosely: bool = False) -> list[Package]:
         def attempt(overrides: list[str]) -> list[Package]:
             root = self.edited_copy(changes)
             self.forbid_builds(root, overrides)
@@ -414,8 +378,9 @@ class UvProject(BoundedProject, InstallerProject):
             self.installer.folder = mirror(root, self.manifest).parent
         return self.installer.releases(name)
 
-    def syncing(self, resolution: Resolution, removed: list[str]) -> list[list[str]]:
+    def syncing(self, resolution: Resolution) -> list[list[str]]:
         """Returns the commands that follow the edit."""
+        removed = resolution.leftovers
         has_foreign = any(it.origin == "foreign" for it in resolution.packages)
         sources = [it for it in resolution.packages if it.kind == "source" and not it.codeless]
         # Only wheels were judged, and a later source release would take the place of one.
@@ -432,20 +397,15 @@ class UvProject(BoundedProject, InstallerProject):
 
     def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
         changes, root = resolution.changes, self.edited_copy(resolution.changes)
-        plan = Plan([], str(self.folder), touched=[self.lock])
+        plan = Plan([], str(self.folder), touched=[self.lock], uninstall=resolution.leftovers)
         plan.shown = {it: saved_like(it, text_of(mirror(root, it))) for it in self.manifests}
         # `uv add` cannot make an index explicit or change a limit, and changes Windows' line ends.
         is_limited = names_of(changes) & set(dict(self.limits))
-        if (
-            is_limited
-            or any(it.index for it in changes)
-            or any(b"\r\n" in it for it in plan.shown.values())
-        ):
+        has_crlf = any(b"\r\n" in it for it in plan.shown.values())
+        if is_limited or has_crlf or any(it.index for it in changes):
             plan.edits = plan.shown
-        if self.environment:
-            plan.uninstall = self.environment.leftovers(resolution.packages, changes)
         steps = [] if plan.edits else [["uv", *it] for it in self.editing(changes)]
-        steps += self.syncing(resolution, plan.uninstall)
+        steps += self.syncing(resolution)
         plan.commands = [Command(it, unfrozen()) for it in steps]
         plan.install = [requirement_of(it, None, []) for it in changes if not it.remove]
         return plan

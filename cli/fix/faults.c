@@ -9,11 +9,6 @@
 
 #define DEFAULT_BUDGET 5000000000ULL
 
-static const char *keep_text(struct fix_answer *answer, const struct text *text)
-{
-    return text->length ? project_own(&answer->project, strdup(text_string(text))) : NULL;
-}
-
 /* Whether a fault has the package, so that it is not taken up again. */
 static bool is_taken(const struct fix_answer *answer, const char *name)
 {
@@ -130,7 +125,8 @@ static bool take_fault_of_set(struct fix_answer *answer, const struct package_ch
                            answer->project.prefix);
         else
             diagnosis_first_remedy(&remedy, &diagnosis);
-        fault.remedy = may_seek(&fault) ? NULL : keep_text(answer, &remedy);
+        if (remedy.length && !may_seek(&fault))
+            fault.remedy = project_own(&answer->project, strdup(text_string(&remedy)));
         add_fault(answer, fault);
         return true;
     }
@@ -229,7 +225,8 @@ static void make_plans(struct fix_answer *answer, struct fault *fault,
     for (size_t i = 0; i < fault->solution_count; i++) {
         struct solution *solution = &fault->solutions[i];
         enum reply reply =
-            project_plan(&answer->project, solution->resolution, with_code, &solution->plan);
+            project_ask(&answer->project, &solution->plan, "plan", "{sI so}", "resolution",
+                        solution->resolution->id, "with_code", json_of_words(with_code));
         if (reply != REPLY_OK) {
             fault->trouble = project_reason(&answer->project, reply);
             words_deinit(&solution->notes);
@@ -239,7 +236,7 @@ static void make_plans(struct fix_answer *answer, struct fault *fault,
         fault->solutions[kept++] = *solution;
     }
     fault->solution_count = kept;
-    answer->plan = kept ? &fault->solutions->plan : answer->plan;
+    answer->plan = kept ? fault->solutions->plan : answer->plan;
 }
 
 /* An extension has the binary interface of the packages that it was compiled against. */
@@ -252,10 +249,9 @@ static void doubt_extension(struct fix_answer *answer, const struct package_file
             continue;
         words_add(&answer->doubts, "%s was built against another %s, and needs a rebuild",
                   extension->name, it->name);
-        AUTO(text) rebuild = {0};
-        describe_rebuild(&rebuild, answer, extension);
-        if (rebuild.length)
-            words_add(&answer->rebuilds, "%s", text_string(&rebuild));
+        const char *command = rebuild_command(answer, extension);
+        if (command)
+            words_add(&answer->rebuilds, "%s", command);
         return;
     }
 }
@@ -293,13 +289,11 @@ static void conclude(struct fix_answer *answer, const struct check *whole)
     gather_doubts(answer, whole);
     EACH_ITEM(struct fault, fault, answer->faults, answer->fault_count) {
         make_plans(answer, fault, &with_code);
-        AUTO(text) build = {0};
-        if (!fault->solution_count && !fault->trouble && fault->package &&
-            cause_depends_on_release(fault->fit.cause))
-            describe_rebuild(&build, answer, fault->package);
-        fault->source_build = keep_text(answer, &build);
-        if (!fault->solution_count)
-            words_add(&answer->doubts, "%s still fails", fault->name);
+        if (fault->solution_count)
+            continue;
+        if (!fault->trouble && fault->package && cause_depends_on_release(fault->fit.cause))
+            fault->source_build = rebuild_command(answer, fault->package);
+        words_add(&answer->doubts, "%s still fails", fault->name);
     }
     EACH_PACKAGE(it, answer->resolution->packages) {
         if (answer->plan && it->installed && it->built_here && words_have(&with_code, it->name))
@@ -400,13 +394,13 @@ enum status fix_apply(struct fix_answer *answer, struct text *out)
         text_add(out, "Applied. The project has no environment here to check.\n");
         return fix_status(answer);
     }
+    /* The environment now counts as it is, whatever the project says. */
+    static const struct resolution nothing;
+    answer->store.base = &nothing;
     summary_store_read_environment(&answer->store, answer->request->command,
                                    &answer->request->project.sites);
-    struct summary_store bare = {&answer->project, &(struct resolution){0},
-                                 .installed = answer->store.installed};
-    const struct device_list *list = &answer->request->devices;
-    AUTO(package_check) judged = {.run.check = {list->devices, .device_count = list->count}};
-    check_packages(&bare, (struct package_files){0}, &judged);
+    AUTO(package_check) judged;
+    judge_packages(answer, nothing.packages, false, &judged);
     enum check_answer result = judged.run.check.answer;
     text_printf(out, "Applied, %s.\n",
                 result == CHECK_RUNS    ? "and the environment passes kimg check"

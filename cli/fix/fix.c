@@ -1,19 +1,9 @@
 #include "cli/fix/fix.h"
 
 #include "cli/check/rules/machine_faults.h"
-#include "cli/common/alloc.h"
 #include "cli/devices/device_options.h"
-#include "cli/fix/from_report.h"
 #include "cli/input/windows_python.h"
 #include "report/diagnosis_text.h"
-
-struct fix_options {
-    struct fix_request request;
-    enum format format;
-    const char *from;
-    struct bug_report report;
-    struct windows_python windows;
-};
 
 static void use_windows_python(struct project_request *project, struct windows_python *windows)
 {
@@ -38,7 +28,8 @@ static void refuse_conflicts(const struct fix_request *request)
         command_refuse(self, "--apply cannot run that Python here");
 }
 
-static void read_arguments(int argc, char **argv, struct fix_options *ret)
+static void read_arguments(int argc, char **argv, struct fix_request *request,
+                           struct windows_python *windows)
 {
     static const struct option options[] = {
         {"device", required_argument, NULL, 'd'},
@@ -53,7 +44,6 @@ static void read_arguments(int argc, char **argv, struct fix_options *ret)
         {0},
     };
     const struct command *self = &fix_command;
-    struct fix_request *request = &ret->request;
     struct driver_list drivers = {0};
     for (int option; (option = command_next_option(self, argc, argv, "d:r:", options)) != -1;) {
         if (option == 'd')
@@ -65,9 +55,9 @@ static void read_arguments(int argc, char **argv, struct fix_options *ret)
         else if (option == 'p')
             request->project.python = optarg;
         else if (option == 'F')
-            ret->from = optarg;
+            request->from = optarg;
         else if (option == 'f' || option == 'j')
-            ret->format = format_parse(self, option == 'f' ? optarg : "json");
+            request->format = format_parse(self, option == 'f' ? optarg : "json");
         project_request_take(&request->project, self, option, optarg);
         request->apply |= option == 'a';
         request->alternatives |= option == 'A';
@@ -75,12 +65,12 @@ static void read_arguments(int argc, char **argv, struct fix_options *ret)
     while (optind < argc)
         words_add(&request->project.requirements, "%s", argv[optind++]);
     request->arguments = argv + 1;
-    if (ret->format > FORMAT_JSON && (ret->format != FORMAT_MARKDOWN || !ret->from))
+    if (request->format > FORMAT_JSON && (request->format != FORMAT_MARKDOWN || !request->from))
         command_refuse(self, "--format: it is text or json, and markdown needs --from");
-    use_windows_python(&request->project, &ret->windows);
+    use_windows_python(&request->project, windows);
     refuse_conflicts(request);
-    if (ret->from)
-        fix_read_report(request, ret->from, &drivers, ret->format, &ret->report);
+    if (request->from)
+        fix_read_report(request, &drivers);
     else
         devices_pair(&request->devices, &drivers, self);
 }
@@ -103,38 +93,37 @@ static bool drivers_suit(const struct device_list *list)
 
 static int run_fix(int argc, char **argv)
 {
-    struct fix_options options = {.request.command = &fix_command};
-    struct fix_request *request = &options.request;
-    read_arguments(argc, argv, &options);
-    struct fix_answer answer = {request, .project.path = ""};
+    struct fix_request request = {.command = &fix_command};
+    AUTO(windows_python) windows = {0};
+    read_arguments(argc, argv, &request, &windows);
+    struct fix_answer answer = {&request, .project.path = ""};
     enum status status = STATUS_NO;
     struct text out = {0};
-    if (drivers_suit(&request->devices)) {
-        fix_open(request, &answer);
-        if (options.from)
-            fix_search_report(request, &options.report, &answer);
+    if (drivers_suit(&request.devices)) {
+        fix_open(&request, &answer);
+        if (request.from)
+            fix_search_report(&request, &answer);
         else
             fix_search(&answer);
         status = fix_status(&answer);
-        if (options.from && options.format != FORMAT_JSON)
-            fix_report_text(&out, options.format, &options.report, &answer);
-        else if (options.format != FORMAT_JSON)
+        if (request.from && request.format != FORMAT_JSON)
+            fix_report_text(&out, &request, &answer);
+        else if (request.format != FORMAT_JSON)
             fix_text(&out, &answer);
         command_print(&out);
     }
-    bool applies = request->apply && answer.plan;
+    bool applies = request.apply && answer.plan;
     if (applies)
         status = fix_apply(&answer, &out);
-    if (options.format == FORMAT_JSON) {
+    if (request.format == FORMAT_JSON) {
         command_print_error(&out);
-        fix_json(&out, &answer, applies ? &status : NULL);
+        fix_json(&out, &answer, applies && status == STATUS_YES);
     }
     command_print(&out);
     fix_answer_deinit(&answer);
-    project_request_deinit(&request->project);
-    words_deinit(&request->first);
-    bug_report_deinit(&options.report);
-    windows_python_deinit(&options.windows);
+    project_request_deinit(&request.project);
+    words_deinit(&request.first);
+    bug_report_deinit(&request.report);
     return (int)status;
 }
 

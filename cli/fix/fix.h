@@ -10,8 +10,9 @@
 #pragma once
 
 #include "cli/check/project/summary_store.h"
-#include "cli/devices/device_list.h"
+#include "cli/common/ci_report.h"
 #include "cli/fix/rules/package_fit.h"
+#include "cli/input/bug_report/bug_report.h"
 
 struct fix_request {
     const struct command *command; /* whose usage an error shows */
@@ -19,7 +20,10 @@ struct fix_request {
     struct project_request project;
     struct words first; /* the packages to judge first, in this order */
     bool alternatives, apply;
-    char **arguments; /* the program's own, for a command that ends in --apply; may be NULL */
+    enum format format;
+    const char *from; /* the file of `report`, or NULL */
+    struct bug_report report;
+    char **arguments; /* the program's own, for a command that ends in --apply */
 };
 
 /* A candidate is a release that was tried in the place of a failing one. */
@@ -35,8 +39,8 @@ struct solution {
     const struct resolution *resolution;
     const struct package_file *release; /* in the place of the failing one, or NULL */
     struct package_fit fit;
-    bool is_judged; /* All that moves was judged, and fits. */
-    struct plan plan;
+    bool is_judged;     /* All that moves was judged, and fits. */
+    const json_t *plan; /* the steps, as `plan` in __main__.py gives them */
     struct words brings, notes;
 };
 
@@ -70,10 +74,10 @@ struct fix_answer {
 
     struct fault *faults;
     size_t fault_count;
-    const struct plan *plan; /* for all of the fixes, or NULL */
-    struct words doubts;     /* what keeps the answer from being verified */
-    struct words notes;      /* what the answer takes for granted */
-    struct words rebuilds;   /* commands for the extensions of packages that move */
+    const json_t *plan;    /* for all of the fixes, or NULL */
+    struct words doubts;   /* what keeps the answer from being verified */
+    struct words notes;    /* what the answer takes for granted */
+    struct words rebuilds; /* commands for the extensions of packages that move */
     bool found_code, has_warnings, verified;
 };
 
@@ -117,17 +121,35 @@ bool package_is_new(const struct package_file *package, struct package_files pac
 void add_required(struct words *names, const struct package_file *package,
                   struct package_files packages);
 
-/* fix_commands.c defines these. They add one line without its end. */
-void describe_plan_command(struct text *out, const struct fix_answer *answer,
-                           const struct plan *plan);
+/* fix_commands.c defines these. The first two add one line without its end. */
+void describe_plan_steps(struct text *out, const struct project *project, const json_t *plan);
 
-/* It adds nothing if the package has no source, or no toolkit can build it for these GPUs. */
-void describe_rebuild(struct text *out, struct fix_answer *answer,
-                      const struct package_file *package);
+/* The same, but if the answer's plan has edits, it gives the command that makes them too. */
+void describe_plan_command(struct text *out, const struct fix_answer *answer);
+
+/* Returns NULL if the package has no source, or no toolkit can build it for these GPUs. */
+const char *rebuild_command(struct fix_answer *answer, const struct package_file *package);
 
 /* fix_text.c and fix_json.c define these. The text ends with the command. */
 void fix_text(struct text *out, const struct fix_answer *answer);
-void fix_json(struct text *out, const struct fix_answer *answer, const enum status *applied);
+void fix_json(struct text *out, const struct fix_answer *answer, bool applied);
 
 /* Adds why a candidate with code for the GPU is no fix, or nothing. */
 void describe_obstacle(struct text *out, const struct candidate *candidate);
+
+/*
+ * from_report.c defines these, for --from. A bug report is one more way to state a machine and its
+ * packages. The text gives only names and versions, which are looked up in this machine's own
+ * indexes. The suspect packages are judged first, and the others only if none of those fails.
+ *
+ * The first completes the request from the report; what the request and `drivers` have already
+ * stands. If a fact is open, it prints the question and exits.
+ */
+void fix_read_report(struct fix_request *request, const struct driver_list *drivers);
+
+/* Works like fix_search, but asks for, or doubts, whatever the report does not show. */
+void fix_search_report(struct fix_request *request, struct fix_answer *answer);
+
+/* Adds the report's facts and then the answer, as text or as a reply in Markdown. */
+void fix_report_text(struct text *out, const struct fix_request *request,
+                     const struct fix_answer *answer);

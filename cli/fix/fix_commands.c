@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/common/alloc.h"
 #include "cli/fix/fix.h"
-#include "cli/fix/rules/cuda_range.h"
+#include "cli/fix/rules/package_facts.h"
 #include "report/remedy_text.h"
 
 #include <errno.h>
@@ -48,35 +48,35 @@ static void describe_commands(struct text *out, bool is_windows, const json_t *c
     }
 }
 
-/* Only kimg itself makes its edits, so the command is then this run again. */
-static void describe_own_command(struct text *out, char **arguments)
+void describe_plan_steps(struct text *out, const struct project *project, const json_t *plan)
 {
-    shell_add_word(out, program_invocation_name);
-    text_add(out, " fix --apply");
-    for (; arguments && *arguments; arguments++) {
-        if (string_matches_any("--json --apply", *arguments))
-            continue;
-        text_add(out, " ");
-        shell_add_word(out, *arguments);
-    }
-}
-
-void describe_plan_command(struct text *out, const struct fix_answer *answer,
-                           const struct plan *plan)
-{
-    if (plan->has_edits && plan == answer->plan && !answer->request->apply) {
-        describe_own_command(out, answer->request->arguments);
-        return;
-    }
-    bool is_elsewhere = strcmp(plan->folder, ".") != 0 && json_array_size(plan->commands);
+    const json_t *commands = json_object_get(plan, "commands");
+    bool is_elsewhere = strcmp(json_text_of(plan, "folder"), ".") != 0 && json_array_size(commands);
     if (is_elsewhere) {
         text_add(out, "(cd ");
-        shell_add_word(out, plan->folder);
+        shell_add_word(out, json_text_of(plan, "folder"));
         text_add(out, " && ");
     }
     /* A project's files are here, so its commands run here too. */
-    describe_commands(out, answer->project.is_windows && !*answer->project.path, plan->commands);
+    describe_commands(out, project->is_windows && !*project->path, commands);
     text_add(out, is_elsewhere ? ")" : "");
+}
+
+void describe_plan_command(struct text *out, const struct fix_answer *answer)
+{
+    if (!json_flag_of(answer->plan, "edits") || answer->request->apply) {
+        describe_plan_steps(out, &answer->project, answer->plan);
+        return;
+    }
+    /* Only kimg itself makes its edits, so the command is this run again. */
+    shell_add_word(out, program_invocation_name);
+    text_add(out, " fix --apply");
+    for (char **argument = answer->request->arguments; *argument; argument++) {
+        if (string_matches_any("--json --apply", *argument))
+            continue;
+        text_add(out, " ");
+        shell_add_word(out, *argument);
+    }
 }
 
 /* Returns the package's own setting if that is a variable, and otherwise one that nvcc reads. */
@@ -90,22 +90,23 @@ static const struct build_flag *variable_for(const struct package_file *file, bo
     return *flag->before >= 'A' && *flag->before <= 'Z' ? flag : &of_nvcc;
 }
 
-void describe_rebuild(struct text *out, struct fix_answer *answer,
-                      const struct package_file *package)
+const char *rebuild_command(struct fix_answer *answer, const struct package_file *package)
 {
-    const struct device_list *list = &answer->request->devices;
-    struct cuda_range range = cuda_range_for(list->devices, list->count);
+    struct project *project = &answer->project;
+    const struct device_list *list = project->devices;
+    struct cuda_range range = cuda_range_for(project);
     const struct package_file *torch =
         package_file_requires(package, "torch")
             ? package_files_find(answer->resolution->packages, "torch", false)
             : NULL;
     const struct build_flag *flag = variable_for(package, torch);
     const json_t *commands;
-    if (answer->project.is_windows || cuda_range_is_empty(range) ||
+    if (project->is_windows || (range.highest && range.lowest > range.highest) ||
         !build_flag_target(flag, list->devices->arch) ||
-        project_rebuild(&answer->project, package, &commands) != REPLY_OK ||
+        project_ask(project, &commands, "rebuild", "{sI}", "package", package->id) != REPLY_OK ||
         !json_array_size(commands))
-        return;
+        return NULL;
+    struct text out = {0};
     /* torch refuses to build an extension with another major release of CUDA than its own. */
     struct package_fit fit = {0};
     if (torch && judge_package(answer, torch, &fit, NULL))
@@ -115,13 +116,14 @@ void describe_rebuild(struct text *out, struct fix_answer *answer,
         AUTO_FREE char *home =
             or_exit(string_printf("/usr/local/cuda-%s", version_label(fit.cuda).text));
         if (path_exists(home, "bin/nvcc"))
-            text_printf(out, "CUDA_HOME=%s ", home);
+            text_printf(&out, "CUDA_HOME=%s ", home);
     }
     struct diagnosis gpus = {
         .device = list->devices, .devices = list->devices, .device_count = list->count};
-    text_add(out, torch ? "FORCE_CUDA=1 " : "");
-    describe_build_setting(out, &gpus, &(struct remedy){.build_flag = flag});
-    text_add(out, " ");
-    describe_commands(out, false, commands);
-    describe_cuda_range(out, "  # with the nvcc of", range.lowest, range.highest);
+    text_add(&out, torch ? "FORCE_CUDA=1 " : "");
+    describe_build_setting(&out, &gpus, &(struct remedy){.build_flag = flag});
+    text_add(&out, " ");
+    describe_commands(&out, false, commands);
+    describe_cuda_range(&out, "  # with the nvcc of", range.lowest, range.highest);
+    return project_own(project, out.failed ? NULL : out.bytes);
 }

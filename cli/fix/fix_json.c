@@ -14,23 +14,25 @@ static void put_words(struct text *out, const char *key, const struct words *wor
     json_close(out, ']');
 }
 
-static void put_command(struct text *out, const struct fix_answer *answer, const struct plan *plan)
+static void put_command(struct text *out, const struct fix_answer *answer, const json_t *plan)
 {
     AUTO(text) command = {0};
-    if (plan && (plan == answer->plan || !plan->has_edits))
-        describe_plan_command(&command, answer, plan);
+    if (plan == answer->plan)
+        describe_plan_command(&command, answer);
+    else if (!json_flag_of(plan, "edits"))
+        describe_plan_steps(&command, &answer->project, plan);
     json_put_text(out, "command", &command);
 }
 
 static void put_solution(struct text *out, const struct fix_answer *answer,
                          const struct solution *solution, bool verified)
 {
-    put_words(out, "install", NULL, solution->plan.install);
-    put_words(out, "uninstall", NULL, solution->plan.uninstall);
-    put_command(out, answer, solution->resolution ? &solution->plan : NULL);
+    put_words(out, "install", NULL, json_object_get(solution->plan, "install"));
+    put_words(out, "uninstall", NULL, json_object_get(solution->plan, "uninstall"));
+    put_command(out, answer, solution->plan);
     json_put_bool(out, "verified", verified && solution->is_judged);
     put_words(out, "brings", &solution->brings, NULL);
-    put_words(out, "notes", &solution->notes, solution->plan.notes);
+    put_words(out, "notes", &solution->notes, json_object_get(solution->plan, "notes"));
 }
 
 static void put_candidates(struct text *out, const struct fault *fault)
@@ -78,7 +80,7 @@ static void put_fault(struct text *out, const struct fix_answer *answer, const s
     json_close(out, '}');
 }
 
-void fix_json(struct text *out, const struct fix_answer *answer, const enum status *applied)
+void fix_json(struct text *out, const struct fix_answer *answer, bool applied)
 {
     json_begin_document(out);
     json_open(out, "fixes", '[');
@@ -88,11 +90,11 @@ void fix_json(struct text *out, const struct fix_answer *answer, const enum stat
     put_command(out, answer, answer->plan);
     json_put_number(out, "downloaded", (long long)answer->project.downloaded);
     json_put_string(out, "project", *answer->project.path ? answer->project.path : NULL);
-    put_words(out, "diff", NULL, answer->plan ? answer->plan->diff : NULL);
+    put_words(out, "diff", NULL, json_object_get(answer->plan, "diff"));
     json_put_bool(out, "verified", answer->verified);
     put_words(out, "doubts", &answer->doubts, NULL);
     put_words(out, "notes", &answer->notes, answer->resolution ? answer->resolution->notes : NULL);
     put_words(out, "rebuilds", &answer->rebuilds, NULL);
-    json_put_bool(out, "applied", applied && *applied == STATUS_YES);
+    json_put_bool(out, "applied", applied);
     json_end_document(out);
 }

@@ -80,8 +80,8 @@ static void add_solution(struct text *out, const struct fix_answer *answer,
 {
     bool is_fix = solution == fault->solutions;
     begin_row(out, is_fix ? "fix" : "or");
-    if (!is_fix && !solution->plan.has_edits)
-        describe_plan_command(out, answer, &solution->plan);
+    if (!is_fix && !json_flag_of(solution->plan, "edits"))
+        describe_plan_steps(out, &answer->project, solution->plan);
     else if (solution->release)
         add_release(out, solution->release, true);
     else
@@ -184,14 +184,16 @@ static void add_no_fault(struct text *out, const struct fix_answer *answer)
     }
 }
 
-static void add_plan(struct text *out, const struct fix_answer *answer, const struct plan *plan)
+static void add_plan(struct text *out, const struct fix_answer *answer)
 {
-    if (json_array_size(plan->diff)) {
+    const json_t *plan = answer->plan, *diff = json_object_get(plan, "diff");
+    bool has_commands = json_array_size(json_object_get(plan, "commands"));
+    if (json_array_size(diff)) {
         text_add(out, "This changes your project's own requirements:\n");
-        add_lines(out, "", plan->diff);
+        add_lines(out, "", diff);
         text_add(out, "\n");
     }
-    add_lines(out, "Note: ", plan->notes);
+    add_lines(out, "Note: ", json_object_get(plan, "notes"));
     if (answer->verified) {
         text_add(out, "Verified: the files that this installs fit ");
         add_devices(out, &answer->request->devices);
@@ -203,14 +205,13 @@ static void add_plan(struct text *out, const struct fix_answer *answer, const st
         text_printf(out, "Rebuild afterwards: %s\n", answer->rebuilds.items[i]);
     if (!answer->project.driver)
         text_add(out, DRIVER_NOT_CONSIDERED);
-    if (plan->has_edits && !answer->request->apply && json_array_size(plan->commands)) {
-        struct plan commands = *plan;
+    if (json_flag_of(plan, "edits") && !answer->request->apply && has_commands) {
         text_add(out, "The command below makes the edit, and then runs: ");
-        describe_plan_command(out, answer, &commands);
+        describe_plan_steps(out, &answer->project, plan);
         text_add(out, "\n");
     }
-    describe_plan_command(out, answer, plan);
-    text_add(out, json_array_size(plan->commands) || !answer->request->apply ? "\n" : "");
+    describe_plan_command(out, answer);
+    text_add(out, has_commands || !answer->request->apply ? "\n" : "");
 }
 
 void fix_text(struct text *out, const struct fix_answer *answer)
@@ -230,5 +231,5 @@ void fix_text(struct text *out, const struct fix_answer *answer)
     if (!answer->fault_count)
         add_no_fault(out, answer);
     if (answer->plan)
-        add_plan(out, answer, answer->plan);
+        add_plan(out, answer);
 }

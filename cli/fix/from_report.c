@@ -1,6 +1,5 @@
-#include "cli/fix/from_report.h"
-
 #include "base/string.h"
+#include "cli/fix/fix.h"
 #include "cli/input/bug_report/bug_report_text.h"
 #include "cli/input/bug_report/package_lists.h"
 #include "report/image_text.h"
@@ -26,43 +25,44 @@ static void add_pins(struct words *pins, const struct bug_report *report, bool o
     }
 }
 
-void fix_read_report(struct fix_request *request, const char *file,
-                     const struct driver_list *drivers, enum format format, struct bug_report *ret)
+void fix_read_report(struct fix_request *request, const struct driver_list *drivers)
 {
+    const struct command *self = request->command;
+    const char *file = request->from;
+    struct bug_report *report = &request->report;
     struct project_request *project = &request->project;
     if (project->file || project->python || project->requirements.count || request->apply)
-        command_refuse(request->command, "--from takes no -r, --python, --apply or requirement");
+        command_refuse(self, "--from takes no -r, --python, --apply or requirement");
     struct given_facts given = {request->devices, *drivers, project->platform,
                                 project->python_version};
-    bug_report_init(ret, bug_report_read(file), &given, request->command);
-    if (!ret->uses_python)
-        command_refuse(request->command, "--from %s: it shows no Python; see `kimg explain`", file);
-    if (ret->missing | ret->in_conflict) {
+    bug_report_init(report, bug_report_read(file), &given, self);
+    if (!report->uses_python)
+        command_refuse(self, "--from %s: it shows no Python; see `kimg explain`", file);
+    if (report->missing | report->in_conflict) {
         struct text out = {0};
-        fix_report_text(&out, format, ret, NULL);
-        (format == FORMAT_JSON ? command_print_error : command_print)(&out);
+        fix_report_text(&out, request, NULL);
+        (request->format == FORMAT_JSON ? command_print_error : command_print)(&out);
         exit(STATUS_UNKNOWN);
     }
-    EACH_LISTED(listed, ret) {
+    EACH_LISTED(listed, report) {
         if (listed->suspicion && listed->package.manager == MANAGER_CONDA)
-            command_refuse(request->command,
+            command_refuse(self,
                            "--from %s: %s is conda's, so ask for the output of `conda env export`, "
                            "and give that to -r",
                            file, listed->name);
         if (listed->suspicion)
             words_add(&request->first, "%s", listed->name);
     }
-    add_pins(&project->preferences, ret, false);
-    add_pins(&project->requirements, ret, true);
+    add_pins(&project->preferences, report, false);
+    add_pins(&project->requirements, report, true);
     if (!project->requirements.count)
-        add_pins(&project->requirements, ret, false);
+        add_pins(&project->requirements, report, false);
     if (!project->requirements.count)
-        command_refuse(request->command, "--from %s: none of its packages came from an index",
-                       file);
-    request->devices = ret->gpus;
-    project->platform = ret->platform;
-    project->python_version = bug_report_fact(ret, FACT_PYTHON);
-    project->shown_python = bug_report_python(ret);
+        command_refuse(self, "--from %s: none of its packages came from an index", file);
+    request->devices = report->gpus;
+    project->platform = report->platform;
+    project->python_version = bug_report_fact(report, FACT_PYTHON);
+    project->shown_python = bug_report_python(report);
 }
 
 /* Whether the resolver, and not the text, has chosen the release of a package with device code. */
@@ -114,10 +114,10 @@ static void doubt_package(struct bug_report *report, const struct listed_package
     }
 }
 
-void fix_search_report(struct fix_request *request, struct bug_report *report,
-                       struct fix_answer *answer)
+void fix_search_report(struct fix_request *request, struct fix_answer *answer)
 {
     struct project_request *project = &request->project;
+    struct bug_report *report = &request->report;
     search_what_is_known(report, answer);
     if (!answer->fault_count && answer->project.downloaded < answer->project.budget &&
         !answer->stop && project->requirements.count < project->preferences.count) {
@@ -149,12 +149,13 @@ static void add_cause(struct text *out, const struct fix_answer *answer)
                                      : "but the fix is not verified");
 }
 
-void fix_report_text(struct text *out, enum format format, const struct bug_report *report,
+void fix_report_text(struct text *out, const struct fix_request *request,
                      const struct fix_answer *answer)
 {
+    const struct bug_report *report = &request->report;
     AUTO(thread_reply) reply = {.purpose = "To fix it, run this"};
     describe_bug_report(&reply.evidence, report);
-    if (format != FORMAT_MARKDOWN && (report->missing | report->in_conflict)) {
+    if (request->format != FORMAT_MARKDOWN && (report->missing | report->in_conflict)) {
         begin_row(&reply.evidence, "ask for");
         describe_question(&reply.evidence, report);
         text_add(&reply.evidence, "\n");
@@ -163,12 +164,12 @@ void fix_report_text(struct text *out, enum format format, const struct bug_repo
         text_add(&reply.evidence, "\n");
         fix_text(&reply.evidence, answer);
     }
-    if (format != FORMAT_MARKDOWN) {
+    if (request->format != FORMAT_MARKDOWN) {
         text_add(out, text_string(&reply.evidence));
         return;
     }
     if (answer && answer->plan) {
-        describe_plan_command(&reply.commands, answer, answer->plan);
+        describe_plan_command(&reply.commands, answer);
         text_add(&reply.commands, "\n");
         /* The answer's text ends with the command, which gets a block of its own. */
         reply.evidence.bytes[reply.evidence.length -= reply.commands.length] = 0;

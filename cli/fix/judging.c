@@ -34,6 +34,16 @@ struct ranked_package {
     const struct package_file *package;
 };
 
+static int by_keys(const void *left, const void *right)
+{
+    const struct ranked_package *a = left, *b = right;
+    for (size_t i = 0; i < sizeof a->keys / sizeof *a->keys; i++) {
+        if (a->keys[i] != b->keys[i])
+            return a->keys[i] < b->keys[i] ? -1 : 1;
+    }
+    return strcmp(a->package->name, b->package->name);
+}
+
 /*
  * What the user named decides the rest, so it comes first, and CUDA's libraries, which follow their
  * owner, come last. Otherwise a package comes before those that require it. The order does not
@@ -48,47 +58,30 @@ static struct ranked_package rank(const struct fix_answer *answer,
         place++;
     AUTO(words) required = {0};
     add_required(&required, package, packages);
-    return (struct ranked_package){
+    struct ranked_package best = {
         {place, package_is_part_of_cuda(package->name), !package->direct, required.count}, package};
-}
-
-static int by_keys(const void *left, const void *right)
-{
-    const struct ranked_package *a = left, *b = right;
-    for (size_t i = 0; i < sizeof a->keys / sizeof *a->keys; i++) {
-        if (a->keys[i] != b->keys[i])
-            return a->keys[i] < b->keys[i] ? -1 : 1;
+    /* torch's companions move with it, so it comes before the first of them. */
+    EACH_PACKAGE(it, packages) {
+        if (strcmp(package->name, "torch") != 0 || !string_matches_any(TORCH_COMPANIONS, it->name))
+            continue;
+        struct ranked_package companion = rank(answer, it, packages);
+        if (by_keys(&companion, &best) < 0)
+            memcpy(best.keys, companion.keys, sizeof best.keys);
     }
-    return strcmp(a->package->name, b->package->name);
-}
-
-/* torch's companions move with it, so it takes the place of the first of them. */
-static void bring_torch_forward(const struct package_file **order, size_t count)
-{
-    size_t first = 0, torch = 0;
-    while (first < count && !string_matches_any(TORCH_COMPANIONS, order[first]->name))
-        first++;
-    while (torch < count && strcmp(order[torch]->name, "torch") != 0)
-        torch++;
-    for (; torch < count && torch > first; torch--) {
-        const struct package_file *before = order[torch - 1];
-        order[torch - 1] = order[torch];
-        order[torch] = before;
-    }
+    return best;
 }
 
 const struct package_file **packages_in_order(const struct fix_answer *answer,
                                               struct package_files packages)
 {
     struct ranked_package *ranked = or_exit(calloc(packages.count + 1, sizeof *ranked));
-    const struct package_file **order = or_exit(calloc(packages.count + 1, sizeof(void *)));
     for (size_t i = 0; i < packages.count; i++)
         ranked[i] = rank(answer, &packages.items[i], packages);
     SORT(ranked, packages.count, by_keys);
+    const struct package_file **order = or_exit(calloc(packages.count + 1, sizeof(void *)));
     for (size_t i = 0; i < packages.count; i++)
         order[i] = ranked[i].package;
     free(ranked);
-    bring_torch_forward(order, packages.count);
     return order;
 }
 

@@ -1,7 +1,6 @@
 #include "base/string.h"
 #include "cli/common/alloc.h"
 #include "cli/fix/fix.h"
-#include "cli/fix/rules/cuda_range.h"
 #include "cli/fix/rules/gallop.h"
 #include "cli/fix/rules/package_facts.h"
 #include "policy/tables/cuda_libraries.h"
@@ -34,15 +33,14 @@ struct search {
 
 enum attempt {
     ATTEMPT_SOLVES,
-    ATTEMPT_FAILS,   /* The release itself does not fit. */
-    ATTEMPT_BLOCKED, /* It cannot be installed, or not with packages that fit. */
+    ATTEMPT_FAILS,        /* The release itself does not fit. */
+    ATTEMPT_GOES_TOO_FAR, /* Nor are those beyond it likely to. */
+    ATTEMPT_BLOCKED,      /* It cannot be installed, or not with packages that fit. */
 };
 
 /* The releases on one side of the present one, nearest first. */
 struct release_row {
-    int side;
     const struct package_file **releases;
-    size_t count;
     struct gallop gallop;
     size_t blocked;
     bool is_done;
@@ -65,9 +63,8 @@ static bool is_over(const struct search *search)
            (verified_solution(search->fault) && !wants_more);
 }
 
-static bool succeeds(const struct search *search, enum reply reply)
+static bool succeeds(struct fix_answer *answer, enum reply reply)
 {
-    struct fix_answer *answer = search->answer;
     if (reply == REPLY_OVER_BUDGET)
         answer->stop = project_reason(&answer->project, reply);
     else if (reply == REPLY_REFUSED)
@@ -191,9 +188,9 @@ static enum attempt note_conflict(const struct search *search, const char *why)
     return ATTEMPT_BLOCKED;
 }
 
-/* Resolves the changes, and judges first what then has this name. It frees `changes`. */
-static enum attempt attempt(struct search *search, json_t *changes, const char *name,
-                            struct package_fit *ret)
+/* Resolves the changes, and judges first what then has the name of `wanted`. It frees `changes`. */
+static enum attempt attempt(struct search *search, json_t *changes,
+                            const struct package_file *wanted)
 {
     struct fix_answer *answer = search->answer;
     struct fault *fault = search->fault;
@@ -204,17 +201,15 @@ static enum attempt attempt(struct search *search, json_t *changes, const char *
                                        &solution.resolution);
     if (reply == REPLY_NO_MATCH)
         return note_conflict(search, answer->project.message);
-    if (!succeeds(search, reply))
+    if (!succeeds(answer, reply))
         return ATTEMPT_BLOCKED;
     const struct package_file *release =
-        package_files_find(solution.resolution->packages, name, fault->package->is_conda);
+        package_files_find(solution.resolution->packages, wanted->name, fault->package->is_conda);
     const char *clash = clash_in(answer, solution.resolution->packages);
     if (clash || (release && !package_is_new(release, search->from->packages)))
         return note_conflict(search, clash ?: "the installer's settings keep the present release");
-    if (search->unwanted && !package_is_new(search->unwanted, solution.resolution->packages)) {
-        *ret = (struct package_fit){.kind = PACKAGE_FAILS};
+    if (search->unwanted && !package_is_new(search->unwanted, solution.resolution->packages))
         return ATTEMPT_FAILS;
-    }
     struct candidate candidate = {.package = release};
     if (release && !judge_package(answer, release, &candidate.fit, &candidate.downloaded))
         return ATTEMPT_BLOCKED;
@@ -225,11 +220,12 @@ static enum attempt attempt(struct search *search, json_t *changes, const char *
                      (fault->fit.units || fault->fit.lacks_cuda);
     if (!lost_code && !package_fit_fails(&solution.fit))
         candidate.obstacle = complete(search, &solution);
-    *ret = candidate.fit = solution.fit;
+    candidate.fit = solution.fit;
     if (release)
         APPEND_OR_EXIT(fault->candidates, fault->candidate_count, candidate);
-    if (lost_code || package_fit_fails(ret))
-        return ATTEMPT_FAILS;
+    if (lost_code || package_fit_fails(&solution.fit))
+        return package_fit_ends_side(&solution.fit, wanted->side) ? ATTEMPT_GOES_TOO_FAR
+                                                                  : ATTEMPT_FAILS;
     solution.release = release ? counterpart_of(release, solution.resolution->packages) : NULL;
     if (!candidate.obstacle)
         add_solution(fault, solution);
@@ -240,12 +236,10 @@ static enum attempt attempt(struct search *search, json_t *changes, const char *
 static void add_change(json_t *changes, const struct package_file *release, const char *index,
                        const char *old_name)
 {
-    AUTO_FREE char *pin = or_exit(string_printf("==%s", release->version));
-    bool is_variant = strcmp(old_name, release->name) != 0;
-    json_array_append_new(changes, json_pack("{ss ss ss ss si}", "name", release->name, "spec",
-                                             *release->spec ? release->spec : pin, "index", index,
-                                             "replaces", is_variant ? old_name : "", "direction",
-                                             release->side));
+    const char *replaces = strcmp(old_name, release->name) != 0 ? old_name : "";
+    json_array_append_new(changes, json_pack("{ss ss+ ss ss si}", "name", release->name, "spec",
+                                             "==", release->version, "index", index, "replaces",
+                                             replaces, "direction", release->side));
 }
 
 static struct package_files list(const struct search *search, const char *name, const char *version,
@@ -253,7 +247,8 @@ static struct package_files list(const struct search *search, const char *name, 
 {
     struct package_files offered;
     command_complain("listing the releases of %s%s", name, *index ? " in PyTorch's index" : "");
-    succeeds(search, project_releases(&search->answer->project, name, version, index, &offered));
+    succeeds(search->answer,
+             project_releases(&search->answer->project, name, version, index, &offered));
     return offered;
 }
 
@@ -261,13 +256,12 @@ static struct package_files list(const struct search *search, const char *name, 
 static void add_companions(const struct search *search, json_t *changes,
                            const struct package_file *release, const char *index)
 {
-    const struct device_list *devices = &search->answer->request->devices;
     const struct package_file *old = search->fault->package;
     EACH_PACKAGE(it, search->from->packages) {
         if (it->origin != ORIGIN_INDEX || it->is_conda)
             continue;
         struct package_file variant = *release;
-        variant.name = other_name_of(it->name, devices->devices, devices->count);
+        variant.name = other_name_of(it->name, search->answer->project.devices);
         bool is_related =
             package_file_requires(it, old->name) || package_file_requires(old, it->name);
         if (strcmp(old->name, release->name) != 0 && variant_of(it->name) && variant.name &&
@@ -293,42 +287,41 @@ static bool was_tried(const struct search *search, const struct package_file *re
 }
 
 static enum attempt try_release(struct search *search, const struct package_file *release,
-                                const char *index, struct package_fit *ret)
+                                const char *index)
 {
     words_add(&search->tried, "%s", key_of(search, release));
     json_t *changes = or_exit(json_array());
     add_change(changes, release, index, search->fault->name);
     add_companions(search, changes, release, index);
-    return attempt(search, changes, release->name, ret);
+    return attempt(search, changes, release);
 }
 
 static void try_once(struct search *search, const struct package_file *release, const char *index)
 {
     if (!is_over(search) && !was_tried(search, release))
-        try_release(search, release, index, &(struct package_fit){0});
+        try_release(search, release, index);
 }
 
 /* The GPUs of a wheel seldom change within a series, so a gallop takes only its last release. */
 static struct release_row row_of(struct search *search, struct package_files offered, int side,
                                  bool by_series)
 {
-    const struct device_list *devices = &search->answer->request->devices;
-    struct release_row row = {.side = side};
+    struct project *project = &search->answer->project;
+    struct release_row row = {.releases =
+                                  project_own(project, calloc(offered.count + 1, sizeof(void *)))};
     for (size_t i = 0; i < offered.count; i++) {
         const struct package_file *it = &offered.items[side > 0 ? i : offered.count - 1 - i];
         const struct package_file *next = it + 1 < offered.items + offered.count ? it + 1 : NULL;
         if (it->side != side)
             continue;
-        bool is_out =
-            torch_is_ruled_out(&search->answer->project, it, devices->devices, devices->count);
+        bool is_out = torch_is_ruled_out(project, it);
         search->fault->offered += by_series;
         search->fault->ruled_out += by_series && is_out;
         bool ends_series = !next || next->side != side ||
                            version_of_string(next->version) != version_of_string(it->version);
         if (!is_out && (ends_series || !by_series))
-            APPEND_OR_EXIT(row.releases, row.count, it);
+            row.releases[row.gallop.count++] = it;
     }
-    row.gallop.count = row.count;
     return row;
 }
 
@@ -336,19 +329,18 @@ static struct release_row row_of(struct search *search, struct package_files off
 static bool step(struct search *search, struct release_row *row)
 {
     size_t next = gallop_next(&row->gallop);
-    if (!next || !row->releases || row->is_done || is_over(search))
+    if (!next || row->is_done || is_over(search))
         return false;
-    struct package_fit fit;
     const struct package_file **release = &row->releases[next - 1];
-    enum attempt result = try_release(search, *release, "", &fit);
-    if (result == ATTEMPT_FAILS) {
-        gallop_note(&row->gallop, next, package_fit_ends_side(&fit, row->side));
-    } else if (result == ATTEMPT_BLOCKED) {
+    enum attempt result = try_release(search, *release, "");
+    if (result == ATTEMPT_BLOCKED) {
         memmove(release, release + 1, (row->gallop.count - next) * sizeof(void *));
         gallop_drop(&row->gallop, next);
+        row->blocked++;
+    } else {
+        gallop_note(&row->gallop, next, result == ATTEMPT_GOES_TOO_FAR);
     }
-    row->is_done =
-        result == ATTEMPT_SOLVES || (row->blocked += result == ATTEMPT_BLOCKED) == CONFLICT_LIMIT;
+    row->is_done = result == ATTEMPT_SOLVES || row->blocked == CONFLICT_LIMIT;
     return true;
 }
 
@@ -365,8 +357,6 @@ static void gallop_both_ways(struct search *search, struct package_files offered
         goes_on = step(search, &first);
         goes_on |= step(search, &second);
     }
-    free(first.releases);
-    free(second.releases);
 }
 
 /* Fit is not monotonic, so the nearest of the releases that were passed over get a turn. */
@@ -376,21 +366,18 @@ static void sweep(struct search *search, struct package_files offered)
                                  row_of(search, offered, -1, false)};
     for (size_t i = 0; i / 2 < SWEEP_LIMIT && !search->fault->solution_count; i++) {
         const struct release_row *row = &rows[i % 2];
-        if (row->releases && i / 2 < row->count && search->tried.count <= SWEEP_LIMIT)
+        if (i / 2 < row->gallop.count && search->tried.count <= SWEEP_LIMIT)
             try_once(search, row->releases[i / 2], "");
     }
-    free(rows[0].releases);
-    free(rows[1].releases);
 }
 
 /* Another build or variant of the same release changes least of all. */
 static void try_builds(struct search *search, struct package_files offered)
 {
-    const struct device_list *devices = &search->answer->request->devices;
     for (size_t i = offered.count; i--;) {
         const struct package_file *it = &offered.items[i];
         if (it->side || was_tried(search, it) || string_ends(it->version, "+cpu") ||
-            torch_is_ruled_out(&search->answer->project, it, devices->devices, devices->count))
+            torch_is_ruled_out(&search->answer->project, it))
             continue;
         search->fault->offered++;
         try_once(search, it, "");
@@ -444,18 +431,17 @@ static void try_torch_indexes(struct search *search)
 static void try_proposals(struct search *search)
 {
     struct fix_answer *answer = search->answer;
-    const struct device_list *devices = &answer->request->devices;
-    struct cuda_range range = cuda_range_for(devices->devices, devices->count);
-    AUTO(words) failing = {0};
-    words_add(&failing, "%s", search->fault->name);
-    words_add_all(&failing, &search->fault->also);
+    struct cuda_range range = cuda_range_for(&answer->project);
+    json_t *failing = json_of_words(&search->fault->also);
+    json_array_append_new(failing, json_string(search->fault->name));
     const json_t *proposals;
-    succeeds(search, project_proposals(&answer->project, &failing, range.lowest, range.highest,
-                                       &proposals));
+    succeeds(answer,
+             project_ask(&answer->project, &proposals, "proposals", "{so ss ss}", "failing",
+                         failing, "lowest", range.lowest ? version_label(range.lowest).text : "",
+                         "highest", range.highest ? version_label(range.highest).text : ""));
     for (size_t i = 0; i < json_array_size(proposals) && !is_over(search); i++) {
         search->fault->offered++;
-        attempt(search, json_incref(json_array_get(proposals, i)), search->fault->name,
-                &(struct package_fit){0});
+        attempt(search, json_incref(json_array_get(proposals, i)), search->fault->package);
     }
     search->obstacles = 0;
 }
@@ -471,9 +457,8 @@ static void seek(struct search *search)
         try_torch_indexes(search);
     const struct variant *variant = variant_of(package->name);
     bool may_stay = !variant || variant_may_fit(variant, devices->devices, devices->count);
-    const char *names[] = {
-        may_stay || package->is_conda ? package->name : NULL,
-        package->is_conda ? NULL : other_name_of(package->name, devices->devices, devices->count)};
+    const char *names[] = {may_stay || package->is_conda ? package->name : NULL,
+                           package->is_conda ? NULL : other_name_of(package->name, devices)};
     struct package_files offered[2] = {{0}};
     for (size_t i = 0; i < 2 && !is_over(search); i++) {
         offered[i] = names[i] ? list(search, names[i], package->version, "") : offered[i];
@@ -550,7 +535,7 @@ const struct resolution *fix_seek_libraries(struct fix_answer *answer,
     struct solution solution = {0};
     enum reply reply =
         project_resolve(&answer->project, answer->resolution, false, changes, &solution.resolution);
-    bool is_found = succeeds(&search, reply) && !clash_in(answer, solution.resolution->packages) &&
+    bool is_found = succeeds(answer, reply) && !clash_in(answer, solution.resolution->packages) &&
                     !complete(&search, &solution);
     return is_found ? solution.resolution : NULL;
 }

@@ -58,15 +58,14 @@ static bool lacks(const struct project *project, const struct package_file *rele
     return false;
 }
 
-bool torch_is_ruled_out(const struct project *project, const struct package_file *release,
-                        const struct device *devices, size_t count)
+bool torch_is_ruled_out(const struct project *project, const struct package_file *release)
 {
     if (strcmp(release->name, "torch") != 0 || release->is_conda || strchr(release->version, '+'))
         return false;
     /* For Windows, PyPI has only builds without CUDA. */
     bool is_out = project->is_windows;
-    for (size_t i = 0; strcmp(project->machine, "x86_64") == 0 && i < count; i++)
-        is_out |= lacks(project, release, &devices[i]);
+    for (size_t i = 0; strcmp(project->machine, "x86_64") == 0 && i < project->devices->count; i++)
+        is_out |= lacks(project, release, &project->devices->devices[i]);
     return is_out;
 }
 
@@ -94,15 +93,15 @@ const struct package_file *torch_companion_for(const struct package_file *torch,
     return release >= VERSION(2, 1) ? best : NULL;
 }
 
-const char *other_name_of(const char *name, const struct device *devices, size_t count)
+const char *other_name_of(const char *name, const struct device_list *list)
 {
     for (size_t i = 0; i < sizeof plain_names / sizeof *plain_names; i++) {
         if (strcmp(plain_names[i].name, name) == 0 &&
-            variant_may_fit(&(struct variant){.cuda = 12}, devices, count))
+            variant_may_fit(&(struct variant){.cuda = 12}, list->devices, list->count))
             return plain_names[i].for_cuda_12;
     }
     const struct variant *variant = variant_of(name);
-    variant = variant ? variant_instead_of(variant, devices, count) : NULL;
+    variant = variant ? variant_instead_of(variant, list->devices, list->count) : NULL;
     return variant ? variant->name : NULL;
 }
 
@@ -125,4 +124,19 @@ bool packages_share_files(const char *a, const char *b)
     size_t length = strlen(a);
     return string_matches_any("nvidia-*-cu[0-9][0-9]", a) && length == strlen(b) &&
            strncmp(a, b, length - strlen("12")) == 0 && strcmp(a, b) != 0;
+}
+
+struct cuda_range cuda_range_for(const struct project *project)
+{
+    struct cuda_range range = {.highest = project->driver};
+    for (size_t i = 0; i < project->devices->count; i++) {
+        const struct arch_facts *facts = arch_facts_of(project->devices->devices[i].arch);
+        if (facts && facts->first_cuda > range.lowest)
+            range.lowest = facts->first_cuda;
+        if (facts && facts->last_cuda && (!range.highest || facts->last_cuda < range.highest))
+            range.highest = facts->last_cuda;
+    }
+    while (!release_has_toolkit(range.highest))
+        range.highest -= VERSION(0, 1);
+    return range;
 }

@@ -22,7 +22,6 @@ from libraries import Version
 from model import (
     BudgetError,
     Change,
-    Command,
     NoMatchError,
     Package,
     Project,
@@ -159,7 +158,7 @@ class Session:
 
     def releases(self, name: str, version: str, index: str) -> Any:
         if index and not self.project.takes_torch_index():
-            return {"packages": []}
+            return []
         if index:
             found = Pip(self.project.request, self.project.target).releases(name, [index])
             found = [it for it in found if it.version.endswith("+" + index.rpartition("/")[2])]
@@ -167,22 +166,21 @@ class Session:
             found = self.project.releases(name)
         own, keys = order_key(version), (order_key(it.version) for it in found)
         sides = ((key > own) - (key < own) for key in keys)
-        return {"packages": [{**self.describe(it), "side": side} for it, side in zip(found, sides)]}
+        return [{**self.describe(it), "side": side} for it, side in zip(found, sides)]
 
     def proposals(self, failing: list[str], lowest: str, highest: str) -> Any:
-        return {"proposals": self.project.proposals(failing, lowest, highest)}
+        return self.project.proposals(failing, lowest, highest)
 
     def fetch(self, package: int) -> Any:
         """The files last until `discard`."""
         it: Package = self.objects[package]
-        return {"path": self.project.fetch(it) or downloads.download(it.url, sha256=it.sha256)}
+        return self.project.fetch(it) or downloads.download(it.url, sha256=it.sha256)
 
-    def discard(self, package: int) -> Any:
+    def discard(self, package: int) -> None:
         shutil.rmtree(downloads.place_of(self.objects[package].url).parent, ignore_errors=True)
-        return {}
 
     def rebuild(self, package: int) -> Any:
-        return {"commands": self.project.rebuild(self.objects[package])}
+        return self.project.rebuild(self.objects[package])
 
     def plan(self, resolution: int, with_code: list[str]) -> Any:
         plan = self.project.plan(self.objects[resolution], with_code)
@@ -200,7 +198,7 @@ class Session:
             **{it: getattr(plan, it) for it in ("install", "uninstall", "notes")},
         }
 
-    def apply(self, plan: int) -> Any:
+    def apply(self, plan: int) -> None:
         """C has copies of the files, and restores them if this fails or is interrupted."""
         steps, before = self.objects[plan]
         for path, content in before.items():
@@ -209,19 +207,14 @@ class Session:
         for path, content in steps.edits.items():
             path.write_bytes(content)
         for command in steps.commands:
-            run_step(command, steps.folder)
-        return {}
-
-
-def run_step(command: Command, folder: str) -> None:
-    variables = {**os.environ, **command.variables}
-    if subprocess.call(command.words, cwd=folder or None, env=variables, stdin=subprocess.DEVNULL):
-        raise RefusalError(f"this step failed: {' '.join(command.words)}")
+            variables, folder = {**os.environ, **command.variables}, steps.folder or None
+            if subprocess.call(command.words, cwd=folder, env=variables, stdin=subprocess.DEVNULL):
+                raise RefusalError(f"this step failed: {' '.join(command.words)}")
 
 
 def answer(session: Session, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        return dict(getattr(session, request.pop("action"))(**request))
+        return {"result": getattr(session, request.pop("action"))(**request)}
     except NoMatchError as error:
         return {"failure": "no-match", "message": str(error)}
     except BudgetError:

@@ -12,11 +12,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define TORCH_INDEX "https://download.pytorch.org/whl"
 
-static json_t *array_of(const struct words *words)
+json_t *json_of_words(const struct words *words)
 {
     json_t *array = or_exit(json_array());
     for (size_t i = 0; i < words->count; i++)
@@ -58,8 +59,8 @@ static bool send_line(const struct project *project, json_t *message)
 {
     AUTO_FREE char *text = json_dumps(message, JSON_ENSURE_ASCII);
     json_decref(message);
-    if (text && write_quietly(project->requests, text, strlen(text)) == 0)
-        write_quietly(project->requests, "\n", 1);
+    if (text && write_quietly(fileno(project->python), text, strlen(text)) == 0)
+        write_quietly(fileno(project->python), "\n", 1);
     return text != NULL;
 }
 
@@ -67,8 +68,8 @@ static enum reply receive(struct project *project, const json_t **ret)
 {
     AUTO_FREE char *line = NULL;
     size_t room = 0;
-    json_t *reply = getline(&line, &room, project->replies) > 0 ? json_loads(line, 0, NULL) : NULL;
-    *ret = reply;
+    json_t *reply = getline(&line, &room, project->python) > 0 ? json_loads(line, 0, NULL) : NULL;
+    *ret = json_object_get(reply, "result");
     if (!reply)
         return project_refuse(project, "Python gave no answer; it has to be 3.7 or later");
     json_array_append_new(project->kept, reply);
@@ -88,9 +89,8 @@ static enum reply receive(struct project *project, const json_t **ret)
                                               : REPLY_REFUSED;
 }
 
-/* Calls the method `action` of __main__.py, with the members of json_pack's `format`. */
-static enum reply ask(struct project *project, const json_t **ret, const char *action,
-                      const char *format, ...)
+enum reply project_ask(struct project *project, const json_t **ret, const char *action,
+                       const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -120,7 +120,7 @@ static int write_scripts(const char *folder)
 }
 
 /* Any Python will do, but the environment's own has the pip that installs there. */
-static int start_python(const struct project_request *request, char *folder, int input, int output)
+static int start_python(const struct project_request *request, char *folder, int socket)
 {
     const char *places[] = {request->sites.count ? NULL : request->python, getenv("VIRTUAL_ENV"),
                             "python3", request->mends ? ".venv" : NULL, getenv("CONDA_PREFIX")};
@@ -133,7 +133,7 @@ static int start_python(const struct project_request *request, char *folder, int
         /* -I and -S keep out all code but the standard library's, such as that of .pth files. */
         char *arguments[] = {program, "-ISB", folder, NULL};
         struct spawn_request spawn = {arguments, environ, .search_path = true,
-                                      .fds = {[STDIN_FILENO] = input, [STDOUT_FILENO] = output}};
+                                      .fds = {[STDIN_FILENO] = socket, [STDOUT_FILENO] = socket}};
         error = workspace_start(&spawn);
     }
     return error;
@@ -142,17 +142,15 @@ static int start_python(const struct project_request *request, char *folder, int
 static enum reply start(const struct project_request *request, struct project *project)
 {
     const char *folder = workspace_open();
-    int error = folder ? write_scripts(folder) : errno, input[2], output[2];
+    int error = folder ? write_scripts(folder) : errno, ends[2];
     if (error)
         return project_refuse(project, "cannot write temporary files (see TMPDIR): %s",
                               strerror(error));
-    if (pipe2(input, O_CLOEXEC) != 0 || pipe2(output, O_CLOEXEC) != 0)
-        return project_refuse(project, "cannot make a pipe: %s", strerror(errno));
-    error = start_python(request, (char *)folder, input[0], output[1]);
-    close(input[0]);
-    close(output[1]);
-    project->requests = input[1];
-    project->replies = or_exit(fdopen(output[0], "r"));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return project_refuse(project, "cannot make a socket: %s", strerror(errno));
+    error = start_python(request, (char *)folder, ends[1]);
+    close(ends[1]);
+    project->python = or_exit(fdopen(ends[0], "r"));
     const json_t *greeting;
     return error ? project_refuse(project, "cannot run python3, which reads projects: %s",
                                   strerror(error))
@@ -163,13 +161,14 @@ static enum reply find(const struct project_request *request, struct project *pr
 {
     const char *mirror = getenv("KIMG_TORCH_INDEX");
     const json_t *found;
-    enum reply reply = ask(
+    enum reply reply = project_ask(
         project, &found, "open", "{ss ss ss ss so so so so ss sI ss sb ss}", "file",
         request->file ?: "", "python", request->python ?: "", "platform", request->platform ?: "",
         "python_version", request->python_version ?: "", "requirements",
-        array_of(&request->requirements), "extras", array_of(&request->extras), "preferences",
-        array_of(&request->preferences), "sites", array_of(&request->sites), "shown_python",
-        request->shown_python ?: "", "budget", (json_int_t)(request->budget ?: INT64_MAX), "driver",
+        json_of_words(&request->requirements), "extras", json_of_words(&request->extras),
+        "preferences", json_of_words(&request->preferences), "sites",
+        json_of_words(&request->sites), "shown_python", request->shown_python ?: "", "budget",
+        (json_int_t)(request->budget ?: INT64_MAX), "driver",
         version_label(project->driver ?: release_newest()->cuda).text, "mends", request->mends,
         "torch_index", mirror && *mirror ? mirror : TORCH_INDEX);
     project->kind = json_text_of(found, "kind");
@@ -184,7 +183,8 @@ static enum reply find(const struct project_request *request, struct project *pr
 const struct resolution *project_open(const struct project_request *request,
                                       const struct device_list *devices, struct project *ret)
 {
-    *ret = (struct project){.budget = request->budget, .kept = or_exit(json_array())};
+    *ret = (struct project){
+        .devices = devices, .budget = request->budget, .kept = or_exit(json_array())};
     EACH_ITEM(const struct device, it, devices->devices, devices->count) {
         if (it->driver && (!ret->driver || it->driver < ret->driver))
             ret->driver = it->driver;
@@ -206,10 +206,8 @@ const struct resolution *project_open(const struct project_request *request,
 
 void project_deinit(struct project *project)
 {
-    if (project->replies) {
-        fclose(project->replies);
-        close(project->requests);
-    }
+    if (project->python)
+        fclose(project->python);
     for (size_t i = 0; i < project->block_count; i++)
         free(project->blocks[i]);
     free(project->blocks);
@@ -225,7 +223,6 @@ static struct package_file package_file_of(const json_t *it)
         .name = json_text_of(it, "name"),
         .version = json_text_of(it, "version"),
         .build = json_text_of(it, "build"),
-        .spec = json_text_of(it, "spec"),
         .url = json_text_of(it, "url"),
         .sha256 = json_text_of(it, "sha256"),
         .folder = json_text_of(it, "folder"),
@@ -245,10 +242,8 @@ static struct package_file package_file_of(const json_t *it)
     };
 }
 
-static struct package_files package_files_of(struct project *project, const json_t *reply,
-                                             const char *key)
+static struct package_files package_files_of(struct project *project, const json_t *array)
 {
-    const json_t *array = json_object_get(reply, key);
     struct package_files files = {.count = json_array_size(array)};
     files.items = project_own(project, calloc(files.count + 1, sizeof *files.items));
     for (size_t i = 0; i < files.count; i++)
@@ -266,13 +261,13 @@ enum reply project_resolve(struct project *project, const struct resolution *bas
                            json_t *changes, const struct resolution **ret)
 {
     const json_t *found;
-    enum reply reply = ask(project, &found, "resolve", "{sI sb so}", "base", base->id, "settles",
-                           settles, "changes", changes);
+    enum reply reply = project_ask(project, &found, "resolve", "{sI sb so}", "base", base->id,
+                                   "settles", settles, "changes", changes);
     struct resolution *resolution = project_own(project, malloc(sizeof *resolution));
     *resolution = (struct resolution){
-        json_number_of(found, "id"), package_files_of(project, found, "packages"),
-        package_files_of(project, found, "superseded"), json_text_of(found, "doubt"),
-        json_object_get(found, "notes")};
+        json_number_of(found, "id"), package_files_of(project, json_object_get(found, "packages")),
+        package_files_of(project, json_object_get(found, "superseded")),
+        json_text_of(found, "doubt"), json_object_get(found, "notes")};
     *ret = resolution;
     return reply;
 }
@@ -281,73 +276,36 @@ enum reply project_releases(struct project *project, const char *name, const cha
                             const char *index, struct package_files *ret)
 {
     const json_t *found;
-    enum reply reply = ask(project, &found, "releases", "{ss ss ss}", "name", name, "version",
-                           version, "index", index);
-    *ret = package_files_of(project, found, "packages");
-    return reply;
-}
-
-enum reply project_proposals(struct project *project, const struct words *failing, unsigned lowest,
-                             unsigned highest, const json_t **ret)
-{
-    enum reply reply = ask(project, ret, "proposals", "{so ss ss}", "failing", array_of(failing),
-                           "lowest", lowest ? version_label(lowest).text : "", "highest",
-                           highest ? version_label(highest).text : "");
-    *ret = json_object_get(*ret, "proposals");
+    enum reply reply = project_ask(project, &found, "releases", "{ss ss ss}", "name", name,
+                                   "version", version, "index", index);
+    *ret = package_files_of(project, found);
     return reply;
 }
 
 enum reply project_fetch(struct project *project, const struct package_file *package,
                          const char **ret)
 {
-    const json_t *found;
-    enum reply reply = ask(project, &found, "fetch", "{sI}", "package", package->id);
-    *ret = json_text_of(found, "path");
+    const json_t *path;
+    enum reply reply = project_ask(project, &path, "fetch", "{sI}", "package", package->id);
+    *ret = json_string_value(path);
     return reply;
 }
 
 void project_discard(struct project *project, const struct package_file *package)
 {
     const json_t *nothing;
-    ask(project, &nothing, "discard", "{sI}", "package", package->id);
+    project_ask(project, &nothing, "discard", "{sI}", "package", package->id);
 }
 
-enum reply project_rebuild(struct project *project, const struct package_file *package,
-                           const json_t **ret)
+enum reply project_apply(struct project *project, const json_t *plan)
 {
-    enum reply reply = ask(project, ret, "rebuild", "{sI}", "package", package->id);
-    *ret = json_object_get(*ret, "commands");
-    return reply;
-}
-
-enum reply project_plan(struct project *project, const struct resolution *resolution,
-                        const struct words *with_code, struct plan *ret)
-{
-    const json_t *found;
-    enum reply reply = ask(project, &found, "plan", "{sI so}", "resolution", resolution->id,
-                           "with_code", array_of(with_code));
-    *ret = (struct plan){
-        .id = json_number_of(found, "id"),
-        .commands = json_object_get(found, "commands"),
-        .folder = json_text_of(found, "folder"),
-        .has_edits = json_flag_of(found, "edits"),
-        .diff = json_object_get(found, "diff"),
-        .files = json_object_get(found, "files"),
-        .install = json_object_get(found, "install"),
-        .uninstall = json_object_get(found, "uninstall"),
-        .notes = json_object_get(found, "notes"),
-    };
-    return reply;
-}
-
-enum reply project_apply(struct project *project, const struct plan *plan)
-{
-    for (size_t i = 0; i < json_array_size(plan->files); i++) {
-        if (!workspace_keep(json_text_at(plan->files, i)))
-            return project_refuse(project, "cannot read %s", json_text_at(plan->files, i));
+    const json_t *files = json_object_get(plan, "files"), *nothing;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        if (!workspace_keep(json_text_at(files, i)))
+            return project_refuse(project, "cannot read %s", json_text_at(files, i));
     }
-    const json_t *nothing;
-    enum reply reply = ask(project, &nothing, "apply", "{sI}", "plan", plan->id);
+    enum reply reply =
+        project_ask(project, &nothing, "apply", "{sI}", "plan", json_number_of(plan, "id"));
     if (reply == REPLY_OK)
         workspace_commit();
     return reply;

@@ -47,7 +47,7 @@ enum package_origin {
 /* One release or build of a package. model.py's Package describes the members. */
 struct package_file {
     json_int_t id;
-    const char *name, *version, *build, *spec, *url, *sha256, *folder, *file;
+    const char *name, *version, *build, *url, *sha256, *folder, *file;
     unsigned line;
     const json_t *requires; /* names */
     enum package_origin origin;
@@ -72,20 +72,12 @@ struct resolution {
     const json_t *notes;             /* the parts of the project that it leaves out */
 };
 
-/* The steps that carry out a resolution. Each array holds strings, but for `commands`. */
-struct plan {
-    json_int_t id;
-    const json_t *commands; /* objects with `words` and `variables` */
-    const char *folder;     /* where they run */
-    bool has_edits;         /* Files have to be edited first, which only project_apply does. */
-    const json_t *diff, *files, *install, *uninstall, *notes;
-};
-
 struct project {
     const char *kind, *path; /* such as "uv project" and "uv.lock"; the path may be "" */
     const char *prefix;      /* its environment, as --python takes it, or "" */
     const char *machine;     /* the target's processor */
     bool is_windows;
+    const struct device_list *devices;
     unsigned driver;         /* the CUDA version of the oldest driver, or 0 */
     const char *torch_index; /* the address above PyTorch's cuNNN folders */
     uint64_t budget, downloaded;
@@ -93,8 +85,7 @@ struct project {
     const char *message;  /* why the last reply was not REPLY_OK */
     const char *trouble;  /* the last failure of an index that a tool went on past, or NULL */
 
-    FILE *replies;
-    int requests;
+    FILE *python; /* a socket to the child */
     json_t *kept;
     void **blocks;
     size_t block_count;
@@ -116,6 +107,16 @@ __attribute__((format(printf, 2, 3))) enum reply project_refuse(struct project *
 const char *project_reason(struct project *project, enum reply reply);
 
 /*
+ * Calls the method `action` of __main__.py's Session, with the members of json_pack's `format`. The
+ * result is NULL unless the reply is REPLY_OK.
+ */
+enum reply project_ask(struct project *project, const json_t **ret, const char *action,
+                       const char *format, ...);
+
+/* Returns a new array of strings. */
+json_t *json_of_words(const struct words *words);
+
+/*
  * Resolves with the changes of `base` and then `changes`, an array of model.py's Change. If it
  * `settles` the earlier ones, they may give way.
  */
@@ -126,24 +127,13 @@ enum reply project_resolve(struct project *project, const struct resolution *bas
 enum reply project_releases(struct project *project, const char *name, const char *version,
                             const char *index, struct package_files *ret);
 
-/* Gives an array of those `changes` that the project's kind would try first. */
-enum reply project_proposals(struct project *project, const struct words *failing, unsigned lowest,
-                             unsigned highest, const json_t **ret);
-
 /* Gives the path of an archive or a folder, which lasts until project_discard. */
 enum reply project_fetch(struct project *project, const struct package_file *package,
                          const char **ret);
 void project_discard(struct project *project, const struct package_file *package);
 
-/* Gives the commands that build the package from its source. There may be none. */
-enum reply project_rebuild(struct project *project, const struct package_file *package,
-                           const json_t **ret);
-
-enum reply project_plan(struct project *project, const struct resolution *resolution,
-                        const struct words *with_code, struct plan *ret);
-
-/* Unless it succeeds, the plan's files are restored when the process ends. */
-enum reply project_apply(struct project *project, const struct plan *plan);
+/* Carries out a result of "plan". Unless that succeeds, its files are restored at the exit. */
+enum reply project_apply(struct project *project, const json_t *plan);
 
 /* Returns NULL if there is none. A conda package and a wheel may have one name. */
 const struct package_file *package_files_find(struct package_files files, const char *name,

@@ -20,13 +20,10 @@ static bool is_taken(const struct fix_answer *answer, const char *name)
 }
 
 /* A package follows one that it requires, and CUDA's libraries follow their owner. */
-static bool follows(const struct package_file *package, const struct package_file *fault,
-                    struct package_files packages)
+static bool follows(const struct package_file *package, const struct package_file *fault)
 {
-    bool is_library = package_is_part_of_cuda(package->name);
-    AUTO(words) required = {0};
-    add_required(&required, is_library ? fault : package, packages);
-    return words_have(&required, (is_library ? package : fault)->name);
+    return package_is_part_of_cuda(package->name) ? names_have(fault->brings, package->name)
+                                                  : names_have(package->brings, fault->name);
 }
 
 /* Lists the other packages that are known to fail. Nothing is downloaded for that. */
@@ -44,11 +41,10 @@ static void keep_followers(const struct fix_answer *answer, struct fault *fault)
 {
     AUTO(words) failing = fault->also;
     fault->also = (struct words){0};
-    struct package_files packages = answer->resolution->packages;
-    EACH_PACKAGE(it, packages) {
+    EACH_PACKAGE(it, answer->resolution->packages) {
         if (words_have(&failing, it->name) &&
             (fault->solution_count ? package_is_new(it, fault->solutions->resolution->packages)
-                                   : follows(it, fault->package, packages)))
+                                   : follows(it, fault->package)))
             words_add(&fault->also, "%s", it->name);
     }
 }
@@ -80,7 +76,7 @@ static bool follows_unmended(const struct fix_answer *answer, const struct packa
 {
     EACH_ITEM(const struct fault, it, answer->faults, answer->fault_count) {
         if (!it->solution_count && it->package && !package->installed &&
-            follows(package, it->package, answer->resolution->packages))
+            follows(package, it->package))
             return true;
     }
     return false;
@@ -244,7 +240,7 @@ static void doubt_extension(struct fix_answer *answer, const struct package_file
                             const struct words *with_code)
 {
     EACH_PACKAGE(it, answer->resolution->packages) {
-        if (!package_file_requires(extension, it->name) || it->installed ||
+        if (!names_have(extension->requires, it->name) || it->installed ||
             !words_have(with_code, it->name))
             continue;
         words_add(&answer->doubts, "%s was built against another %s, and needs a rebuild",

@@ -117,10 +117,6 @@ const struct package_file *counterpart_of(const struct package_file *package,
 /* Whether `packages` lacks this very file. */
 bool package_is_new(const struct package_file *package, struct package_files packages);
 
-/* Adds the names of all that the package requires, directly or not. */
-void add_required(struct words *names, const struct package_file *package,
-                  struct package_files packages);
-
 /* fix_commands.c defines these. The first two add one line without its end. */
 void describe_plan_steps(struct text *out, const struct project *project, const json_t *plan);
 

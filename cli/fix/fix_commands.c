@@ -96,7 +96,7 @@ const char *rebuild_command(struct fix_answer *answer, const struct package_file
     const struct device_list *list = project->devices;
     struct cuda_range range = cuda_range_for(project);
     const struct package_file *torch =
-        package_file_requires(package, "torch")
+        names_have(package->requires, "torch")
             ? package_files_find(answer->resolution->packages, "torch", false)
             : NULL;
     const struct build_flag *flag = variable_for(package, torch);

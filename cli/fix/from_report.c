@@ -88,11 +88,10 @@ static void search_what_is_known(struct bug_report *report, struct fix_answer *a
         words_add(&answer->doubts, "the reporter's %s is %s, so it was not judged", it->name,
                   is_listed ? "in no index" : "not in the text");
         words_add(&answer->project.unknown, "%s", it->name);
-        AUTO(words) required = {0};
-        add_required(&required, it, packages);
-        EACH_ITEM(char *const, name, required.items, required.count) {
-            if (package_is_part_of_cuda(*name) && !bug_report_package(report, *name))
-                words_add(&answer->project.unknown, "%s", *name);
+        for (size_t i = 0; i < json_array_size(it->brings); i++) {
+            const char *name = json_text_at(it->brings, i);
+            if (package_is_part_of_cuda(name) && !bug_report_package(report, name))
+                words_add(&answer->project.unknown, "%s", name);
         }
     }
     EACH_ITEM(struct package_file, it, packages.items, packages.count)

@@ -17,18 +17,6 @@ bool package_is_new(const struct package_file *package, struct package_files pac
            strcmp(old->build, package->build) != 0 || old->installed != package->installed;
 }
 
-void add_required(struct words *names, const struct package_file *package,
-                  struct package_files packages)
-{
-    for (size_t i = 0; package && i < json_array_size(package->requires); i++) {
-        const char *name = json_text_at(package->requires, i);
-        if (words_have(names, name))
-            continue;
-        words_add(names, "%s", name);
-        add_required(names, package_files_find(packages, name, package->is_conda), packages);
-    }
-}
-
 struct ranked_package {
     size_t keys[4];
     const struct package_file *package;
@@ -56,10 +44,9 @@ static struct ranked_package rank(const struct fix_answer *answer,
     size_t place = 0;
     while (place < first->count && package_name_compare(first->items[place], package->name) != 0)
         place++;
-    AUTO(words) required = {0};
-    add_required(&required, package, packages);
-    struct ranked_package best = {
-        {place, package_is_part_of_cuda(package->name), !package->direct, required.count}, package};
+    struct ranked_package best = {{place, package_is_part_of_cuda(package->name), !package->direct,
+                                   json_array_size(package->brings)},
+                                  package};
     /* torch's companions move with it, so it comes before the first of them. */
     EACH_PACKAGE(it, packages) {
         if (strcmp(package->name, "torch") != 0 || !string_matches_any(TORCH_COMPANIONS, it->name))

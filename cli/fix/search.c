@@ -263,7 +263,7 @@ static void add_companions(const struct search *search, json_t *changes,
         struct package_file variant = *release;
         variant.name = other_name_of(it->name, search->answer->project.devices);
         bool is_related =
-            package_file_requires(it, old->name) || package_file_requires(old, it->name);
+            names_have(it->requires, old->name) || names_have(old->requires, it->name);
         if (strcmp(old->name, release->name) != 0 && variant_of(it->name) && variant.name &&
             is_related)
             add_change(changes, &variant, "", it->name);
@@ -307,8 +307,8 @@ static struct release_row row_of(struct search *search, struct package_files off
                                  bool by_series)
 {
     struct project *project = &search->answer->project;
-    struct release_row row = {.releases =
-                                  project_own(project, calloc(offered.count + 1, sizeof(void *)))};
+    struct release_row row = {0};
+    row.releases = project_own(project, calloc(offered.count + 1, sizeof(void *)));
     for (size_t i = 0; i < offered.count; i++) {
         const struct package_file *it = &offered.items[side > 0 ? i : offered.count - 1 - i];
         const struct package_file *next = it + 1 < offered.items + offered.count ? it + 1 : NULL;
@@ -484,12 +484,9 @@ static int oldest_first(const void *left, const void *right)
 static void seek_without(struct fix_answer *answer, struct fault *fault)
 {
     EACH_PACKAGE(it, answer->resolution->packages) {
-        if (it->origin != ORIGIN_INDEX || !it->direct || package_is_part_of_cuda(it->name))
-            continue;
-        AUTO(words) required = {0};
-        add_required(&required, it, answer->resolution->packages);
         struct fault user = {it->name, it->version, .package = it};
-        if (!words_have(&required, fault->name) || !judge_package(answer, it, &user.fit, NULL))
+        if (it->origin != ORIGIN_INDEX || !it->direct || package_is_part_of_cuda(it->name) ||
+            !names_have(it->brings, fault->name) || !judge_package(answer, it, &user.fit, NULL))
             continue;
         user.fit = (struct package_fit){fault->fit.kind, fault->fit.cause, .units = user.fit.units};
         seek(&(struct search){answer, &user, answer->resolution, .unwanted = fault->package});

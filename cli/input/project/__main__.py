@@ -16,18 +16,10 @@ from typing import Any, Iterator
 import downloads
 from compiled import CompiledFile
 from conda_environment import CondaEnvironment, EnvironmentFile
-from environment import prefix_of
+from environment import prefix_of, reachable
 from installer import Pip
 from libraries import Version
-from model import (
-    BudgetError,
-    Change,
-    NoMatchError,
-    Package,
-    Project,
-    RefusalError,
-    Request,
-)
+from model import BudgetError, Change, NoMatchError, Package, Project, RefusalError, Request
 from pixi_project import PixiProject
 from poetry_project import PoetryProject
 from python_project import InstalledEnvironment
@@ -96,6 +88,12 @@ def order_key(version: str) -> Any:
     return Version(".".join(re.findall(r"\d+", version)) or "0")
 
 
+def brought_by(package: Package, packages: list[Package]) -> list[str]:
+    """A conda package and a wheel may have one name, and each requires only its own sort."""
+    others = {it.name: it for it in packages if (it.kind == "conda") == (package.kind == "conda")}
+    return sorted(reachable([package.name], others))
+
+
 class Session:
     """Each public method answers the request of its name. C refers to objects by their numbers."""
 
@@ -109,13 +107,13 @@ class Session:
         self.objects.append(it)
         return len(self.objects) - 1
 
-    def describe(self, package: Package) -> dict[str, Any]:
+    def describe(self, package: Package, **more: Any) -> dict[str, Any]:
         path = downloads.local_path(package.url)
         if path and not package.sha256 and not package.installed and path.is_file():
             package.sha256 = downloads.digest_of(path)
         if not re.fullmatch(r"([0-9a-f]{64})?", package.sha256):
             raise RefusalError(f"the hash of {package.name} is no SHA-256")
-        return {**plain(package), "id": self.keep(package)}
+        return {**vars(package), **more, "id": self.keep(package)}
 
     def open(self, platform: str, python_version: str, budget: int, file: str, **rest: Any) -> Any:
         self.folder.mkdir()
@@ -145,12 +143,12 @@ class Session:
         kept = (it for it in earlier if it.name not in {other.name for other in new})
         wanted = [dataclasses.replace(it, settled=it.settled or settles) for it in kept] + new
         resolution = self.project.resolve(wanted)
-        environment = self.project.environment
-        now = {it.name for it in resolution.packages if it.installed}
+        packages, environment = resolution.packages, self.project.environment
+        now = {it.name for it in packages if it.installed}
         installed = environment.packages if environment and base < 0 else {}
         return {
             "id": self.keep(resolution),
-            "packages": list(map(self.describe, resolution.packages)),
+            "packages": [self.describe(it, brings=brought_by(it, packages)) for it in packages],
             "superseded": [self.describe(it) for it in installed.values() if it.name not in now],
             "doubt": resolution.doubt,
             "notes": self.project.notes,
@@ -166,7 +164,7 @@ class Session:
             found = self.project.releases(name)
         own, keys = order_key(version), (order_key(it.version) for it in found)
         sides = ((key > own) - (key < own) for key in keys)
-        return [{**self.describe(it), "side": side} for it, side in zip(found, sides)]
+        return [self.describe(it, side=side) for it, side in zip(found, sides)]
 
     def proposals(self, failing: list[str], lowest: str, highest: str) -> Any:
         return self.project.proposals(failing, lowest, highest)

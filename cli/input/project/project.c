@@ -229,6 +229,7 @@ static struct package_file package_file_of(const json_t *it)
         .file = json_text_of(it, "file"),
         .line = (unsigned)json_number_of(it, "line"),
         .requires = json_object_get(it, "requires"),
+        .brings = json_object_get(it, "brings"),
         .origin = strcmp(origin, "index") == 0   ? ORIGIN_INDEX
                   : strcmp(origin, "local") == 0 ? ORIGIN_LOCAL
                                                  : ORIGIN_FOREIGN,
@@ -252,7 +253,7 @@ static struct package_files package_files_of(struct project *project, const json
         used->codeless |= words_have(&project->unknown, used->name);
         EACH_PACKAGE(user, files)
             used->is_required |= user->origin != ORIGIN_LOCAL && !used->is_conda && user != used &&
-                                 package_file_requires(user, used->name);
+                                 names_have(user->requires, used->name);
     }
     return files;
 }
@@ -321,10 +322,10 @@ const struct package_file *package_files_find(struct package_files files, const 
     return NULL;
 }
 
-bool package_file_requires(const struct package_file *package, const char *name)
+bool names_have(const json_t *names, const char *name)
 {
-    for (size_t i = 0; i < json_array_size(package->requires); i++) {
-        if (strcmp(json_text_at(package->requires, i), name) == 0)
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        if (strcmp(json_text_at(names, i), name) == 0)
             return true;
     }
     return false;

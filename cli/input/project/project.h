@@ -49,7 +49,7 @@ struct package_file {
     json_int_t id;
     const char *name, *version, *build, *url, *sha256, *folder, *file;
     unsigned line;
-    const json_t *requires; /* names */
+    const json_t *requires, *brings; /* The second has the indirect ones too, in a resolution. */
     enum package_origin origin;
     bool is_conda, is_source, installed, codeless, built_here, direct;
     bool is_required; /* by another package from an index */
@@ -139,7 +139,8 @@ enum reply project_apply(struct project *project, const json_t *plan);
 const struct package_file *package_files_find(struct package_files files, const char *name,
                                               bool is_conda);
 
-bool package_file_requires(const struct package_file *package, const char *name);
+/* Whether an array such as `requires` has the name. */
+bool names_have(const json_t *names, const char *name);
 
 /* The options that `kimg check -r` and `kimg fix` share, for getopt_long. */
 enum {

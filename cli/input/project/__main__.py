@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, Iterator
 
 import downloads
-from compiled import CompiledFile
 from conda_environment import CondaEnvironment, EnvironmentFile
 from environment import prefix_of, reachable
 from installer import Pip
@@ -24,7 +23,7 @@ from pixi_project import PixiProject
 from poetry_project import PoetryProject
 from python_project import InstalledEnvironment
 from requirements import NamedRequirements
-from requirements_file import PlainPyproject, RequirementsFile
+from requirements_file import CompiledFile, PlainPyproject, RequirementsFile
 from saved_text import content_of, decoded
 from target import Target
 from tools import ask_kimg, move_login_to_netrc, shown, troubles, without_secrets

@@ -17,16 +17,7 @@ from conda_project import CUDA_PACKAGES, CondaProject, identity, name_in, packag
 from environment import Environment, prefix_of, reachable, users_of
 from installer import Pip, option_lines
 from libraries import Version, canonical
-from model import (
-    Change,
-    Command,
-    NoMatchError,
-    Package,
-    Plan,
-    RefusalError,
-    Request,
-    Resolution,
-)
+from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
 from python_project import InstalledEnvironment, InstallerProject, pin_of
 from requirements_file import RequirementsFile
 from saved_text import Scalar, list_edits, parse_yaml, saved_like, text_of

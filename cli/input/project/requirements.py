@@ -21,7 +21,6 @@ from python_project import (
     requirement_of,
     versions_of,
 )
-from target import SYSTEMS
 from tools import shown, write_stub
 
 TORCH_BUILD = r"(?:torch|torchvision|torchaudio|xformers)==[\w.]+\+(cu\d+|cpu)"
@@ -55,31 +54,6 @@ def requirement_from(text: str, where: str) -> tuple[Any, Any]:
         return None, parts.link
     extras, marker = ",".join(parts.extras), f" ; {parts.markers}" if parts.markers else ""
     return Requirement(f"{parts.requirement.name}[{extras}] @ {parts.link.url}{marker}"), parts.link
-
-
-def split_by_system(text: str, old: Declaration | None, system: str, only: bool) -> list[str]:
-    """Limits a new line to one system, or keeps it from that one. The others keep the old line."""
-    marker = Requirement(text).marker
-    others = set(SYSTEMS) - {system} if only else {system}
-    if marker and not any(
-        marker.evaluate({**SYSTEMS[it], "sys_platform": it, "extra": ""}) for it in others
-    ):
-        return [text]
-    texts = [text, str(old.requirement)] if old else [text]
-    also = f"({marker}) and " if marker else ""
-    return [
-        f'{it.partition(";")[0].strip()}; {also}sys_platform {operator} "{system}"'
-        for it, operator in zip(texts, ("==", "!=") if only else ("!=", "=="))
-    ]
-
-
-def lines_to_save(text: str, old: Declaration | None = None) -> list[str]:
-    """PyTorch's CUDA builds have no wheel for macOS, so Macs that share a file keep their line."""
-    if not text or "+cu" not in str(Requirement(text).specifier):
-        return [text]
-    if old and "+cu" in str(old.requirement.specifier):
-        return [text]
-    return split_by_system(text, old, "darwin", only=False)
 
 
 class RequirementList(BoundedProject):

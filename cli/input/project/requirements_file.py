@@ -1,31 +1,69 @@
-"""The files of requirements that kimg edits itself: pip's own, and a plain pyproject.toml."""
+"""Files of requirements: pip's own, a plain pyproject.toml, and what is compiled from them."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
 import downloads
 from environment import Environment
-from installer import option_lines
+from installer import Pip, Uv, option_lines, packages_of_pylock
 from libraries import Requirement, canonical, internal, parse_toml, read_toml
-from model import Change, NoMatchError, Plan, Project, RefusalError, Request, Resolution
-from python_project import names_of
-from requirements import (
-    Declaration,
-    RequirementList,
-    lines_to_save,
-    requirement_from,
-    split_by_system,
+from model import (
+    Change,
+    Command,
+    NoMatchError,
+    Package,
+    Plan,
+    Project,
+    RefusalError,
+    Request,
+    Resolution,
 )
+from python_project import InstallerProject, names_of, versions_of
+from requirements import Declaration, RequirementList, requirement_from
 from saved_text import line_of, saved_like, text_of
+from target import SYSTEMS
 from tools import shown
+from uv_project import UvProject
 
 CUDA_INDEX = re.compile(r"/cu\d+\b")
+# These options of a header do not change which files the target gets.
+NEUTRAL = (
+    "-o|-q|--(output-file|format|quiet|universal|allow-unsafe|resolver|generate-hashes"
+    "|.*emit-.*|.*annotat.*|.*strip-.*)(=.*)?"
+)
+
+
+def split_by_system(text: str, old: Declaration | None, system: str, only: bool) -> list[str]:
+    """Limits a new line to one system, or keeps it from that one. The others keep the old line."""
+    marker = Requirement(text).marker
+    others = set(SYSTEMS) - {system} if only else {system}
+    if marker and not any(
+        marker.evaluate({**SYSTEMS[it], "sys_platform": it, "extra": ""}) for it in others
+    ):
+        return [text]
+    texts = [text, str(old.requirement)] if old else [text]
+    also = f"({marker}) and " if marker else ""
+    return [
+        f'{it.partition(";")[0].strip()}; {also}sys_platform {operator} "{system}"'
+        for it, operator in zip(texts, ("==", "!=") if only else ("!=", "=="))
+    ]
+
+
+def lines_to_save(text: str, old: Declaration | None = None) -> list[str]:
+    """PyTorch's CUDA builds have no wheel for macOS, so Macs that share a file keep their line."""
+    if not text or "+cu" not in str(Requirement(text).specifier):
+        return [text]
+    if old and "+cu" in str(old.requirement.specifier):
+        return [text]
+    return split_by_system(text, old, "darwin", only=False)
 
 
 def with_index_of(changes: list[Change], option: str) -> str:
@@ -231,4 +269,110 @@ class PlainPyproject(RequirementList):
         plan.notes += [
             f"the file cannot name an index, so each install needs {' '.join(it)}" for it in options
         ]
+        return plan
+
+
+def header_of(path: Path) -> list[str]:
+    head = text_of(path)[:2000]
+    found = re.search(r"(?m)^#\s+((?:uv pip compile|uv export|pip-compile)\b.*)", head)
+    return shlex.split(found[1]) if found else []
+
+
+def source_of(path: Path, header: list[str]) -> Path | None:
+    """A header's paths are taken from the file's folder, where its command is run as a rule."""
+    pairs = zip(header, header[1:])
+    names = [it for before, it in pairs if not re.match("-[oc]$|--(output|constr|overr)", before)]
+    names = ["uv.lock"] if header[:2] == ["uv", "export"] else [*names, f"{path.stem}.in"]
+    found = (path.parent / it for it in names if re.search(r"\.(in|txt|toml|lock)$", it) and header)
+    return next((it for it in found if it.is_file() and it != path), None)
+
+
+class CompiledFile(InstallerProject):
+    """A pylock.toml or compiled requirements, which a tool wrote from a source.
+
+    It is judged as it is, and mended at its source, from which its header's command renews it.
+    """
+
+    kind = "compiled file"
+    path: Path
+
+    def __init__(self, request: Request, path: Path, environment: Environment | None) -> None:
+        super().__init__(request, path, environment)
+        self.header = header_of(path)
+        self.present: list[Package] = []
+
+    @classmethod
+    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+        paths = [request.file] if request.file else []
+        if folder == Path.cwd() and not request.file and not request.python:
+            paths = [folder / "pylock.toml", folder / "requirements.txt"]
+        for path in filter(Path.is_file, paths):
+            project = re.fullmatch(r"pylock\.(.*\.)?toml", path.name) or header_of(path)
+            if project and (path.suffix == ".toml" or source_of(path, header_of(path))):
+                return cls(request, path, Environment.find(request, path.parent))
+        return None
+
+    def read(self) -> list[Package]:
+        if self.path.suffix != ".toml":
+            listed = RequirementsFile(self.request, self.path, self.environment)
+            self.installer = listed.installer
+            return listed.solve([])
+        lock = read_toml(self.path)
+        if not str(lock.get("lock-version")).startswith("1."):
+            raise RefusalError(f"{shown(self.path)}: its lock-version is not 1.x")
+        found = packages_of_pylock(lock, self.path.parent, self.target)
+        for it in found:
+            it.file, it.line = shown(self.path), line_of(self.path, it.name, it.version)
+        return found
+
+    @functools.lru_cache(maxsize=None)  # noqa: B019
+    def source(self) -> InstallerProject:
+        path = source_of(self.path, self.header)
+        if not path:
+            raise RefusalError(f"{shown(self.path)} does not name its source; give that with -r")
+        if path.name == "uv.lock":
+            return UvProject(self.request, path, self.environment)
+        kind = PlainPyproject if path.suffix == ".toml" else RequirementsFile
+        source = kind(self.request, path, self.environment)
+        tool = (Uv if self.header[0] == "uv" else Pip)(self.request, self.target, self.environment)
+        tool.settings, source.installer = source.installer.settings, tool
+        source.kept = versions_of(self.present)
+        return source
+
+    def releases(self, name: str) -> list[Package]:
+        return self.source().releases(name)
+
+    def takes_torch_index(self) -> bool:
+        return self.source().takes_torch_index()
+
+    def resolve(self, changes: list[Change]) -> Resolution:
+        if not changes:
+            self.present = self.read()
+            resolution = Resolution(list(self.present))
+            return self.environment.complete(resolution) if self.environment else resolution
+        resolution = self.source().resolve(changes)
+        others = [it for it in self.header if it.startswith("-") and not re.fullmatch(NEUTRAL, it)]
+        if others:
+            resolution.doubt = (
+                f"it was resolved without {others[0]}, which compiles {self.path.name}"
+            )
+        return resolution
+
+    def plan(self, resolution: Resolution, with_code: list[str]) -> Plan:
+        plan = self.source().plan(resolution, with_code)
+        renew = list(self.header)
+        # pip-tools is as a rule installed in the environment that it compiles for.
+        own = self.environment and Path(self.environment.python).with_name("pip-compile")
+        renew[0] = str(own) if own and own.name == renew[0] and own.exists() else renew[0]
+        if not any(re.match("-o|--output-file", it) for it in renew):
+            renew += ["-o", self.path.name]
+        is_linked = renew[:2] == ["uv", "pip"] and any(it.index for it in resolution.changes)
+        if is_linked and "--emit-find-links" not in renew and self.path.suffix != ".toml":
+            renew += ["--emit-find-links"]
+        if isinstance(self.source(), UvProject):
+            plan.commands.append(Command(renew))
+        else:
+            installs = self.steps(resolution, ["-r", self.path.name]).commands
+            plan.commands = [Command(renew), *(installs if self.environment else [])]
+        plan.folder, plan.touched = str(self.path.parent), [*plan.touched, self.path]
         return plan

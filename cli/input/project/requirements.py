@@ -14,13 +14,7 @@ from environment import Environment, active_conda
 from installer import Pip, option_lines
 from libraries import Requirement, canonical, internal, read_toml
 from model import Change, NoMatchError, Package, Plan, Project, RefusalError, Request, Resolution
-from python_project import (
-    BoundedProject,
-    names_of,
-    pin_of,
-    requirement_of,
-    versions_of,
-)
+from python_project import BoundedProject, names_of, pin_of, requirement_of, versions_of
 from tools import shown, write_stub
 
 TORCH_BUILD = r"(?:torch|torchvision|torchaudio|xformers)==[\w.]+\+(cu\d+|cpu)"
@@ -64,7 +58,7 @@ class RequirementList(BoundedProject):
         self.kept: dict[str, str] = {}  # the versions that the project's own command keeps
 
     @classmethod
-    def with_environment(cls, request: Request, path: Path) -> Project:
+    def with_environment(cls, request: Request, path: Path) -> RequirementList:
         """Without a virtual one, as in an image, PATH's Python is it if it has the packages."""
         project = cls(request, path, Environment.find(request, path.parent))
         if project.environment or not request.is_for_here:

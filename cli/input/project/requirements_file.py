@@ -15,17 +15,7 @@ import downloads
 from environment import Environment
 from installer import Pip, Uv, option_lines, packages_of_pylock
 from libraries import Requirement, canonical, internal, parse_toml, read_toml
-from model import (
-    Change,
-    Command,
-    NoMatchError,
-    Package,
-    Plan,
-    Project,
-    RefusalError,
-    Request,
-    Resolution,
-)
+from model import Change, Command, NoMatchError, Package, Plan, RefusalError, Request, Resolution
 from python_project import InstallerProject, names_of, versions_of
 from requirements import Declaration, RequirementList, requirement_from
 from saved_text import line_of, saved_like, text_of
@@ -109,7 +99,7 @@ class RequirementsFile(RequirementList):
         self.options = self.installer.settings
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> RequirementList | None:
         """It is any file that no other kind takes, or the current folder's requirements.txt."""
         path = request.file or Path.cwd() / "requirements.txt"
         if not request.file and (request.python or folder != path.parent or not path.is_file()):
@@ -217,7 +207,7 @@ class PlainPyproject(RequirementList):
         self.members = [canonical(table.get("name", ""))]
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> RequirementList | None:
         path = request.file or (folder and not request.python and folder / "pyproject.toml")
         if not path or path.name != "pyproject.toml" or not path.is_file():
             return None
@@ -302,7 +292,7 @@ class CompiledFile(InstallerProject):
         self.present: list[Package] = []
 
     @classmethod
-    def claim(cls, request: Request, folder: Path | None) -> Project | None:
+    def claim(cls, request: Request, folder: Path | None) -> CompiledFile | None:
         paths = [request.file] if request.file else []
         if folder == Path.cwd() and not request.file and not request.python:
             paths = [folder / "pylock.toml", folder / "requirements.txt"]

@@ -302,6 +302,16 @@ def test_requirements_keep_their_comments_and_line_ends(project, index):
     project.assert_fresh_install_passes("sm_70", f"{project.pip} install -r requirements.txt")
 
 
+def test_an_extra_follows_its_variant_although_a_constraint_names_the_package(project, index):
+    for cuda, code in ((12, FITS), (13, NEW)):
+        index.add(f"jax-cuda{cuda}-plugin", "1", code)
+    index.add("jax", "1", None, *(f"jax-cuda{it}-plugin; extra == 'cuda{it}'" for it in (12, 13)))
+    project.write(requirements_txt="jax[cuda13]\n-c limits.txt\n", limits_txt="jax==1\n")
+    project.shell("uv pip install -r requirements.txt")
+    apply(project)
+    assert project.packages() == {"jax==1", "jax-cuda12-plugin==1"}
+
+
 @pytest.mark.parametrize("project", ["newest pip", "uv"], indirect=True)
 def test_a_frozen_list_with_hashes_loses_the_libraries_of_the_old_cuda(project, index):
     publish_torch(index)

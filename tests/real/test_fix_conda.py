@@ -198,6 +198,21 @@ def test_pip_does_not_bring_what_conda_has_installed(shell, channel, index):
     assert index.downloads == ["timm-1.0-py3-none-any.whl"]
 
 
+def test_nor_does_pip_remove_it_when_its_user_moves(shell, channel, index):
+    channel.add_python()
+    info = f"{SITE}/torch-2.1.dist-info"
+    files = {f"{info}/METADATA": b"Name: torch\nVersion: 2.1\n", f"{info}/INSTALLER": b"conda\n"}
+    channel.add("pytorch", "2.1", "h0_0", "sm_70", "python", files=files)
+    index.add("timm", "1.0", "sm_70", "torch")
+    index.add("timm", "2.0", "sm_80", "torch")
+    path = save(
+        shell, "environment.yml", "name: env\ndependencies: [pytorch, pip, {pip: [timm]}]\n"
+    )
+    prefix = create(shell, "micromamba", "-f", path)
+    done = shell.kimg("fix", status=0, CONDA_PREFIX=prefix)
+    assert "timm==1.0" in done.stdout and "uninstall" not in done.stdout, done
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -1,10 +1,10 @@
 #include "cli/explain/explain_text.h"
 
 #include "base/string.h"
+#include "policy/diagnosis/remedy.h"
 #include "policy/tables/releases.h"
 #include "report/image_text.h"
 #include "report/installation_text.h"
-#include "report/remedy_text.h"
 
 #include <sys/param.h>
 

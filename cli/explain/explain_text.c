@@ -8,7 +8,7 @@
 static const struct cause_text {
     const char *title, *meaning, *helps, *does_not_help;
 } cause_texts[CAUSE_COUNT] = {
-#define CAUSE(id, name, group, errors, fix, title, meaning, helps, does_not_help) \
+#define CAUSE(id, name, group, errors, title, meaning, helps, does_not_help) \
     [CAUSE_##id] = {title, meaning, helps, does_not_help},
 #include "policy/tables/causes.def"
 };

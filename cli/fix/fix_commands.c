@@ -3,7 +3,7 @@
 #include "cli/common/alloc.h"
 #include "cli/fix/fix.h"
 #include "cli/fix/rules/package_facts.h"
-#include "report/remedy_text.h"
+#include "policy/diagnosis/remedy.h"
 
 #include <errno.h>
 
@@ -121,7 +121,7 @@ const char *rebuild_command(struct fix_answer *answer, const struct package_file
     struct diagnosis gpus = {
         .device = list->devices, .devices = list->devices, .device_count = list->count};
     text_add(&out, torch ? "FORCE_CUDA=1 " : "");
-    describe_build_setting(&out, &gpus, &(struct remedy){.build_flag = flag});
+    describe_build_setting(&out, &gpus, flag, 0, 0);
     text_add(&out, " ");
     describe_commands(&out, false, commands);
     describe_cuda_range(&out, "  # with the nvcc of", range.lowest, range.highest);

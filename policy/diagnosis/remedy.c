@@ -5,14 +5,15 @@
 #include "policy/rescue/plan.h"
 
 /* Returns the lowest architecture to build for that is above `previous`, or 0. */
-static unsigned next_arch(const struct diagnosis *d, const struct remedy *remedy, unsigned previous)
+static unsigned next_arch(const struct diagnosis *d, const struct build_flag *flag, unsigned lowest,
+                          unsigned highest, unsigned previous)
 {
-    unsigned own = build_flag_target(remedy->build_flag, d->device->arch);
+    unsigned own = build_flag_target(flag, d->device->arch);
     unsigned next = own > previous ? own : 0;
     for (size_t i = 0; i < d->device_count; i++) {
-        unsigned arch = build_flag_target(remedy->build_flag, d->devices[i].arch);
+        unsigned arch = build_flag_target(flag, d->devices[i].arch);
         if (arch > previous && (!next || arch < next) &&
-            release_range_has(remedy->lowest, remedy->highest, d->devices[i].arch))
+            release_range_has(lowest, highest, d->devices[i].arch))
             next = arch;
     }
     return next;
@@ -30,13 +31,12 @@ static void add_arch(struct text *out, enum notation notation, unsigned arch)
 }
 
 void describe_build_setting(struct text *out, const struct diagnosis *d,
-                            const struct remedy *remedy)
+                            const struct build_flag *flag, unsigned lowest, unsigned highest)
 {
-    const struct build_flag *flag = remedy->build_flag;
     text_add(out, flag->before);
-    for (unsigned arch = next_arch(d, remedy, 0); arch;) {
+    for (unsigned arch = next_arch(d, flag, lowest, highest, 0); arch;) {
         add_arch(out, flag->notation, arch);
-        arch = next_arch(d, remedy, arch);
+        arch = next_arch(d, flag, lowest, highest, arch);
         text_add(out, arch ? flag->separator : flag->after);
     }
 }
@@ -102,7 +102,7 @@ static bool offer_rebuild(struct remedies *list, unsigned highest, bool guess)
         return false;
     }
     text_add(out, "rebuild with ");
-    describe_build_setting(out, d, &(struct remedy){.build_flag = flag, lowest, highest});
+    describe_build_setting(out, d, flag, lowest, highest);
     text_add(out, " from a clean tree");
     describe_cuda_range(out, ", using", lowest, highest);
     const struct arch_facts *facts = arch_facts_of(arch);
@@ -391,6 +391,9 @@ static void for_cause(struct remedies *list)
         offer_for_missing_library(list);
         break;
     case CAUSE_KERNEL_MISSING:
+        text_add(offer(list, false),
+                 "check the kernel's name, and that no #if leaves it out for this target");
+        break;
     case CAUSE_UNEXPLAINED:
     case CAUSE_NONE:
     case CAUSE_COUNT:
@@ -406,8 +409,6 @@ void remedies_init(const struct diagnosis *d, struct remedies *ret)
         for_compiler(ret);
         return;
     }
-    if (cause_fix(d->cause))
-        text_add(offer(ret, false), cause_fix(d->cause));
     if (d->sibling)
         text_printf_safe(offer(ret, true), "have the package load its other build, which fits: %s",
                          d->sibling);
@@ -418,13 +419,4 @@ void remedies_deinit(struct remedies *remedies)
 {
     for (size_t i = 0; i < remedies->count; i++)
         text_deinit(&remedies->items[i].words);
-}
-
-size_t remedies_choose(const struct diagnosis *d, struct remedy ret[REMEDY_LIMIT])
-{
-    struct remedies remedies;
-    remedies_init(d, &remedies);
-    remedies_deinit(&remedies);
-    memcpy(ret, remedies.items, sizeof remedies.items);
-    return remedies.count;
 }

@@ -14,9 +14,6 @@ struct remedy {
     bool guess;                    /* It is worth a try, but not known to work. */
     const struct package *package; /* the one that a command replaces */
     struct text words;
-    /* Only describe_build_setting reads these. */
-    const struct build_flag *build_flag;
-    unsigned lowest, highest;
 };
 
 struct remedies {
@@ -31,12 +28,9 @@ struct remedies {
 void remedies_init(const struct diagnosis *diagnosis, struct remedies *ret);
 void remedies_deinit(struct remedies *remedies);
 
-/* Gives the same remedies without their words, so that there is nothing to release. */
-size_t remedies_choose(const struct diagnosis *diagnosis, struct remedy ret[REMEDY_LIMIT]);
-
-/* Adds the remedy's build flag, set for the diagnosis's GPUs that its range of toolkits serves. */
+/* Adds the flag, set for the diagnosis's GPUs that this range of toolkits serves. 0 is open. */
 void describe_build_setting(struct text *out, const struct diagnosis *d,
-                            const struct remedy *remedy);
+                            const struct build_flag *flag, unsigned lowest, unsigned highest);
 
 /* Adds `lead` and " CUDA 11.0 to 12.9". 0 leaves that end open, and with both it adds nothing. */
 void describe_cuda_range(struct text *out, const char *lead, unsigned lowest, unsigned highest);

@@ -5,7 +5,7 @@
 #define ERRORS_PER_CAUSE 8
 
 static const struct {
-    const char *name, *fix;
+    const char *name;
     enum {
         GROUP_OTHER,
         GROUP_ARCH,
@@ -14,18 +14,13 @@ static const struct {
     int errors[ERRORS_PER_CAUSE];
 } causes[CAUSE_COUNT] = {
 #define LIST(...) __VA_ARGS__
-#define CAUSE(id, name, group, errors, fix, ...) [CAUSE_##id] = {name, fix, group, {LIST errors}},
+#define CAUSE(id, name, group, errors, ...) [CAUSE_##id] = {name, group, {LIST errors}},
 #include "policy/tables/causes.def"
 };
 
 const char *cause_name(enum cause cause)
 {
     return causes[cause].name;
-}
-
-const char *cause_fix(enum cause cause)
-{
-    return causes[cause].fix;
 }
 
 bool cause_is_arch(enum cause cause)

@@ -13,9 +13,6 @@ enum cause {
 /* Returns NULL for CAUSE_NONE. */
 const char *cause_name(enum cause cause);
 
-/* Returns the remedy that this cause has whatever the evidence, or NULL. */
-const char *cause_fix(enum cause cause);
-
 /* Whether no image was built for the device's architecture. */
 bool cause_is_arch(enum cause cause);
 

@@ -1,7 +1,7 @@
 /* Package records of every manager, on disk and inside images, and the loader's cache. */
 #include "cli/common/alloc.h"
 #include "cli/input/package_records.h"
-#include "policy/diagnosis/package_remedy.h"
+#include "policy/diagnosis/remedy.h"
 #include "probe/machine/library.h"
 #include "probe/package/package_name.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 #include "cli/check/rules/file_groups.h"
 
 #include "base/string.h"
-#include "policy/diagnosis/package_remedy.h"
+#include "policy/diagnosis/remedy.h"
 #include "policy/diagnosis/torch_wheels.h"
 #include "policy/tables/variants.h"
 

@@ -86,8 +86,9 @@ struct advice {
 static void add_to_advice(struct advice **all, const struct check *check,
                           const struct check_row *row)
 {
-    struct remedy remedies[REMEDY_LIMIT];
-    if (!remedies_choose(&row->diagnosis, remedies))
+    AUTO(remedies) remedies;
+    remedies_init(&row->diagnosis, &remedies);
+    if (!remedies.count)
         return;
     AUTO(text) name = {0}, subject = {0};
     diagnosis_first_remedy(&name, &row->diagnosis);
@@ -101,7 +102,7 @@ static void add_to_advice(struct advice **all, const struct check *check,
     advice->gpus[row->device - check->devices] = true;
     /* A remedy may be about the package that brought the file, or about the file's own. */
     const struct package *package =
-        row->diagnosis.compiler_user ?: remedies[0].package ?: row->file->package;
+        row->diagnosis.compiler_user ?: remedies.items[0].package ?: row->file->package;
     if (package)
         describe_package(&subject, package);
     if (row->diagnosis.cause == CAUSE_CONTAINER_REFUSED)

@@ -1,4 +1,0 @@
-/* remedy.h declares main_package_of. */
-#pragma once
-
-#include "policy/diagnosis/remedy.h"

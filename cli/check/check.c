@@ -193,8 +193,7 @@ static struct device oldest_of(const struct driver_list *drivers)
                            .driver_is_named = drivers->count > 0};
 }
 
-/* This machine is not asked for its GPUs if the gates can do without. The list never stays empty.
- */
+/* This machine is not asked for GPUs if the gates can do without. The list never stays empty. */
 static void choose_devices(struct device_list *list, const struct driver_list *drivers,
                            struct gates *gates)
 {
@@ -222,7 +221,7 @@ static void choose_devices(struct device_list *list, const struct driver_list *d
 static void add_result(struct text *out, const struct check *check, enum format format)
 {
     if (format == FORMAT_TEXT) {
-        check_text(out, check, (struct check_style){terminal_wants_colour(STDOUT_FILENO)});
+        check_text(out, check, terminal_wants_colour(STDOUT_FILENO));
     } else if (format == FORMAT_JSON) {
         check_json(out, check);
     } else {

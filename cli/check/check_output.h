@@ -4,12 +4,8 @@
 #include "cli/check/rules/check.h"
 #include "cli/common/ci_report.h"
 
-struct check_style {
-    bool colour;
-};
-
 /* check_text.c defines this. */
-void check_text(struct text *out, const struct check *check, struct check_style style);
+void check_text(struct text *out, const struct check *check, bool colour);
 
 /* check_json.c defines this. */
 void check_json(struct text *out, const struct check *check);

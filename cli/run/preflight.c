@@ -67,7 +67,7 @@ static void check_command_files(struct preflight_failure *failure,
     inputs_begin();
     check_files(&run);
     if (run.check.answer == CHECK_FAILS)
-        check_text(&failure->text, &run.check, (struct check_style){0});
+        check_text(&failure->text, &run.check, false);
     for (size_t i = 0; i < run.check.row_count; i++) {
         if (check_row_level(&run.check.rows[i]) == LEVEL_FAILURE)
             add_line(failure, &run.check.rows[i].diagnosis);

@@ -104,21 +104,21 @@ static void add_notes(struct text *out, const struct check *check)
                  "Warnings about packages that fail anyway are left out: --files shows them.\n");
 }
 
-void check_text(struct text *out, const struct check *check, struct check_style style)
+void check_text(struct text *out, const struct check *check, bool colour)
 {
     /* Otherwise a message has said that the only input has no device code. */
     bool has_table = check->whole->count || HASH_COUNT(check->whole->parts) > 1;
     for (const struct root_cause *cause = check->root_causes; cause; cause = cause->hh.next) {
-        root_cause_text(out, check, cause, style.colour);
+        root_cause_text(out, check, cause, colour);
         text_add(out, "\n");
     }
     if (has_table && !check->gates.without_devices) {
-        check_table(out, check, style.colour);
+        check_table(out, check, colour);
         add_notes(out, check);
     }
     if (gates_are_on(&check->gates)) {
         forecasts_text(out, check);
-        gates_text(out, check, style.colour);
+        gates_text(out, check, colour);
         gates_answers(out, check);
         root_causes_advice(out, check);
     } else if (has_table) {

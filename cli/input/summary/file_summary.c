@@ -1,4 +1,5 @@
 #include "cli/input/summary/file_summary.h"
+
 #include "cli/input/input_options.h"
 
 const struct summary_options whole_summaries = {.code = {.inspected = SIZE_MAX, .scope = SCAN_ALL}};
@@ -69,5 +70,5 @@ struct input_file *summaries_read(struct inputs inputs, const struct summary_opt
 void summaries_free(struct input_file *files)
 {
     struct file_visitor visitor = summary_visitor(NULL);
-    input_scan_deinit(&(struct input_scan){.files = files, .visitor = &visitor});
+    input_files_destroy(files, &visitor);
 }

@@ -117,12 +117,24 @@ static unsigned long preference(const struct image *image, enum fit fit)
     return tier << 40 | (unsigned long)image->arch.number << 2 | suffix;
 }
 
-/* These are the faults of an image that the driver picks. Any other pick gives CAUSE_NONE. */
-static const enum cause causes_of_picks[MISFIT_LTO + 1] = {
-    [MISFIT_DAMAGED] = CAUSE_IMAGE_CORRUPT,     [MISFIT_ISA] = CAUSE_PTX_TOO_NEW,
-    [MISFIT_TOOLKIT] = CAUSE_IMAGE_TOO_NEW,     [MISFIT_ZSTD] = CAUSE_IMAGE_TOO_NEW,
-    [MISFIT_JIT_DISABLED] = CAUSE_JIT_DISABLED, [MISFIT_JIT_FORCED] = CAUSE_JIT_FORCED,
-};
+static enum cause cause_of_pick(enum fit fit)
+{
+    switch (fit) {
+    case MISFIT_DAMAGED:
+        return CAUSE_IMAGE_CORRUPT;
+    case MISFIT_ISA:
+        return CAUSE_PTX_TOO_NEW;
+    case MISFIT_TOOLKIT:
+    case MISFIT_ZSTD:
+        return CAUSE_IMAGE_TOO_NEW;
+    case MISFIT_JIT_DISABLED:
+        return CAUSE_JIT_DISABLED;
+    case MISFIT_JIT_FORCED:
+        return CAUSE_JIT_FORCED;
+    default:
+        return CAUSE_NONE;
+    }
+}
 
 /* Explains why no image is a candidate. `seen` has a bit for each `enum fit` that occurred. */
 static enum cause cause_of_no_pick(unsigned seen)
@@ -146,7 +158,7 @@ static struct unit_fit fit_images(const struct unit *unit, const struct device *
         unsigned long rank = preference(&unit->images[i], fit);
         if (rank > best) {
             best = rank;
-            result.cause = causes_of_picks[fit];
+            result.cause = cause_of_pick(fit);
             result.certain = fit == FIT_YES || !fit_loads(fit);
             result.image = &unit->images[i];
         }

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "cli/common/alloc.h"
 #include "cli/common/workspace.h"
+#include "cli/input/project/conda_yaml.h"
 #include "cli/input/scripts.h"
 #include "policy/tables/releases.h"
 #include "probe/package/package_name.h"
@@ -13,7 +14,6 @@
 #include <stdarg.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <yaml.h>
 
 #define TORCH_INDEX "https://download.pytorch.org/whl"
 
@@ -52,59 +52,6 @@ const char *project_reason(struct project *project, enum reply reply)
                        (double)project->budget / (is_large ? 1e9 : 1e6), is_large ? "GB" : "MB");
     }
     return project->message;
-}
-
-static json_t *json_of_node(const yaml_node_t *node)
-{
-    const char *kind = node->type == YAML_MAPPING_NODE ? "mapping" : "sequence";
-    json_t *value = NULL;
-    if (node->type == YAML_SCALAR_NODE) {
-        kind = "scalar";
-        value = json_stringn((const char *)node->data.scalar.value, node->data.scalar.length);
-    } else if (node->type == YAML_SEQUENCE_NODE) {
-        value = json_array();
-        for (const yaml_node_item_t *item = node->data.sequence.items.start;
-             item < node->data.sequence.items.top; item++)
-            json_array_append_new(value, json_integer(*item));
-    } else {
-        value = json_array();
-        for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
-             pair < node->data.mapping.pairs.top; pair++) {
-            json_array_append_new(value, json_integer(pair->key));
-            json_array_append_new(value, json_integer(pair->value));
-        }
-    }
-    return or_exit(json_pack("[soII]", kind, value, (json_int_t)node->start_mark.index,
-                             (json_int_t)node->end_mark.index));
-}
-
-/*
- * Reads YAML for saved_text.py, since micromamba and pixi bring no Python, and so no YAML library.
- * Returns {"nodes": [...]} for the first document, or {"problem": TEXT, "line": N}. The root comes
- * first. Each node is [KIND, VALUE, START, END]. A "scalar" has its text; a "sequence" has the
- * numbers of its items, and a "mapping" those of its keys and values in turn, counted from 1.
- * START and END count characters. Aliases stay references, so no input can make the result large.
- */
-static json_t *yaml_nodes_of(const char *text, size_t size)
-{
-    yaml_parser_t parser;
-    yaml_document_t document;
-    json_t *answer;
-    if (!yaml_parser_initialize(&parser))
-        exit_out_of_memory();
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, size);
-    if (yaml_parser_load(&parser, &document)) {
-        json_t *nodes = json_array();
-        for (const yaml_node_t *node = document.nodes.start; node < document.nodes.top; node++)
-            json_array_append_new(nodes, json_of_node(node));
-        answer = json_pack("{so}", "nodes", nodes);
-        yaml_document_delete(&document);
-    } else {
-        answer = json_pack("{sssI}", "problem", parser.problem ?: "out of memory", "line",
-                           (json_int_t)parser.problem_mark.line + 1);
-    }
-    yaml_parser_delete(&parser);
-    return or_exit(answer);
 }
 
 /* It frees the message. Returns false if that holds a string which is not UTF-8. */

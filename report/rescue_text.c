@@ -43,12 +43,14 @@ static void describe_loss(struct text *out, const struct loss_reason *reason)
         text_printf_safe(
             out,
             "it uses %s and was compiled for a GPU whose threads are scheduled independently; "
-            "KIMG_JIT_ALLOW=warp-sync runs it, at the risk of wrong results or a hang",
-            reason->instruction);
+            "KIMG_JIT_ALLOW=%s runs it, at the risk of wrong results or a hang",
+            reason->instruction, allowance_name(ALLOW_WARP_SYNC));
         break;
     case LOSS_EMPTY:
-        text_add(out, "its PTX does nothing, and may have been compiled out for another GPU; "
-                      "KIMG_JIT_ALLOW=empty launches it, at the risk of silently skipped work");
+        text_printf(out,
+                    "its PTX does nothing, and may have been compiled out for another GPU; "
+                    "KIMG_JIT_ALLOW=%s launches it, at the risk of silently skipped work",
+                    allowance_name(ALLOW_EMPTY));
         break;
     case LOSS_PRINT_ONLY:
         text_add(out, "its PTX only calls printf, as a stub for an unsupported GPU does");

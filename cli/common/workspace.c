@@ -130,6 +130,7 @@ const char *workspace_open(void)
     if (!mkdtemp(workspace.folder))
         return NULL;
     atexit(close_workspace);
+    at_quick_exit(close_workspace);
     pthread_t thread;
     if (!thread_start(answer_signal, NULL, 0, &thread))
         exit_out_of_memory();
@@ -155,9 +156,12 @@ bool workspace_keep(const char *path)
         return false;
     file.path = or_exit(strdup(path));
     pthread_mutex_lock(&workspace.lock);
-    APPEND_OR_EXIT(workspace.kept, workspace.kept_count, file);
+    bool is_kept = APPEND(workspace.kept, workspace.kept_count, file);
     workspace.farewell = "\nkimg: interrupted; the project's files are as they were\n";
     pthread_mutex_unlock(&workspace.lock);
+    /* The exit takes the lock. */
+    if (!is_kept)
+        exit_out_of_memory();
     return true;
 }
 

@@ -11,7 +11,8 @@ import subprocess
 import pytest
 
 from harness import KIMG, fixture
-from harness.cli import tar_bytes, write
+from harness.building import compile_text
+from harness.cli import kimg, tar_bytes, write
 from harness.index import Index, Project
 
 BOTH = pytest.mark.parametrize("project", ["pip", "uv"], indirect=True)
@@ -452,6 +453,35 @@ def test_so_does_an_interruption(project, index):
         child.send_signal(signal.SIGTERM)
         assert "as they were" in child.stderr.read()
     assert child.returncode == 2 and project.files() == before
+
+
+# kimg's children run under it too, and must go on.
+NO_MEMORY_AFTER_SYNC = """
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+void *__libc_malloc(size_t size);
+__attribute__((visibility("default"))) void *malloc(size_t size)
+{
+    int fails = strcmp(program_invocation_short_name, "kimg") == 0 && access("synced", F_OK) == 0;
+    return fails ? NULL : __libc_malloc(size);
+}
+"""
+
+
+def test_so_does_running_out_of_memory(project, index, tmp_path):
+    publish(index)
+    project.declare("k")
+    project.shell("uv sync")
+    break_sync(project, ": > synced; exit 1")
+    starver = compile_text(tmp_path, "starver.so", NO_MEMORY_AFTER_SYNC, "-shared", "-fPIC")
+    before = project.files()
+    variables = {**project.variables, "LD_PRELOAD": str(starver)}
+    done = kimg("fix", "--device=sm_70", "--apply", cwd=project.root, **variables)
+    (project.root / "synced").unlink()
+    assert done.status == 2 and "out of memory" in done.stderr, done
+    assert project.files() == before
 
 
 def generate(index, chance):

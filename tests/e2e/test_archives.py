@@ -180,10 +180,11 @@ def test_packages_inside_an_image(image):
     }
 
 
-def test_a_layer_that_is_saved_as_a_link(tmp_path):
+@pytest.mark.parametrize("root", ["../", "/"])
+def test_a_layer_that_is_saved_as_a_link(tmp_path, root):
     members = docker_members({"k.so": bad()}, {"k.so": good()}, {"k.so": bad()})
     top, _, bottom, _ = members
-    members[top] = (tarfile.SYMTYPE, f"../{bottom}")
+    members[top] = (tarfile.SYMTYPE, root + bottom)
     assert verdicts("8.0", write(tmp_path, {"i.tar": tar_bytes(members)})) == (1, {"k.so": "fail"})
 
 

@@ -5,7 +5,15 @@ import hashlib
 
 import pytest
 
-from harness.cli import check, distribution, docker_members, library, tar_bytes, write
+from harness.cli import (
+    check,
+    distribution,
+    docker_images,
+    docker_members,
+    library,
+    tar_bytes,
+    write,
+)
 
 SITE = "env/lib/python3.12/site-packages"
 
@@ -89,3 +97,17 @@ def test_only_a_file_that_differs_from_its_record_is_to_be_reinstalled(tmp_path,
         return "--force-reinstall" in " ".join(row["remedies"])
 
     assert (reinstalls(b"other bytes"), reinstalls(code)) == (True, False)
+
+
+def test_each_image_holds_a_shared_layer_against_its_own_record(tmp_path):
+    code = library("sm_80.fatbin").replace(b"\x50\xed\x55\xba", b"junk")
+
+    def layers(published):
+        digest = base64.urlsafe_b64encode(hashlib.sha256(published).digest()).rstrip(b"=")
+        record = {f"{SITE}/a-1.0.dist-info/RECORD": b"a/k.so,sha256=%s,1\n" % digest}
+        return [installed("a", {"a/k.so": code}), record]
+
+    images = docker_images({"a:1": layers(code), "a:2": layers(b"other bytes")})
+    _, rows = check("8.0", write(tmp_path, {"i.tar": tar_bytes(images)}))
+    reinstalls = {it["input"]: "--force-reinstall" in " ".join(it["remedies"]) for it in rows}
+    assert reinstalls == {"a:1": False, "a:2": True}

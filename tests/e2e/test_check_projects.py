@@ -70,6 +70,25 @@ def test_an_add_on_for_later_gpus_fails_only_if_it_was_asked_for(
         assert done.status == status and (status or "warn" in done.stdout), done
 
 
+@pytest.mark.parametrize(
+    ("name", "wanted", "status"),
+    [
+        ("sgl_deep_ep", "server", 0),
+        ("sgl_deep_ep", "sgl_deep_ep", 1),
+        ("torchao", "torchao", 0),
+        ("other", "server", 1),
+    ],
+)
+def test_an_add_on_with_plain_targets_is_known_by_its_name(project, index, name, wanted, status):
+    index.add(name, "1", "sm_90")
+    index.add("server", "1", None, name)
+    project.declare(wanted)
+    project.shell("uv sync")
+    for command, *words in (("check", "-r", "uv.lock"), ("check", "--python=.venv"), ("fix",)):
+        done = project.kimg(command, "sm_80", *words)
+        assert done.status == status and (status or "warn" in done.stdout), done
+
+
 def test_a_lock_file_is_judged_as_it_is_and_then_without_an_index(project, index):
     project.declare("k")
     project.shell("uv lock --resolution lowest")

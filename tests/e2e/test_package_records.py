@@ -111,3 +111,9 @@ def test_each_image_holds_a_shared_layer_against_its_own_record(tmp_path):
     _, rows = check("8.0", write(tmp_path, {"i.tar": tar_bytes(images)}))
     reinstalls = {it["input"]: "--force-reinstall" in " ".join(it["remedies"]) for it in rows}
     assert reinstalls == {"a:1": False, "a:2": True}
+
+
+@pytest.mark.parametrize(("name", "status"), [("sgl_deep_ep", 0), ("torchao", 0), ("other", 1)])
+def test_an_image_may_hold_an_add_on_for_other_gpus(tmp_path, name, status):
+    image = docker_members(installed(name, {"a/k.so": library("sm_90.fatbin")}))
+    assert check("8.0", write(tmp_path, {"i.tar": tar_bytes(image)}))[0] == status

@@ -187,6 +187,18 @@ static bool is_add_on(const struct check *check, const struct check_row *row)
            !package_is_chosen(check, row);
 }
 
+/*
+ * Nothing in these packages' files shows that their kernels are optional. torchao works without its
+ * own, and SGLang calls DeepEP only if --moe-a2a-backend asks for it.
+ */
+static bool is_named_add_on(const struct check *check, const struct check_row *row)
+{
+    const struct package *package = row->file->package;
+    if (package_is(package, "sgl-deep-ep"))
+        return row->file->input_kind == INPUT_IS_IMAGE || !package_is_chosen(check, row);
+    return package_is(package, "torchao") && !package->built_locally;
+}
+
 /* Returns why a program may do without the row's file, or NULL. */
 static const char *why_optional(const struct check *check, const struct check_row *row,
                                 struct kin *package, struct kin *library)
@@ -204,8 +216,10 @@ static const char *why_optional(const struct check *check, const struct check_ro
     if ((is_packaged && kin_of(check, row, package)->reaches_tenth) ||
         kin_of(check, row, library)->reaches_tenth)
         return "it fails if the package calls it, though the package's other code fits";
-    if (row->file->package && kin_of(check, row, package)->has_arch_specific_file &&
-        is_add_on(check, row))
+    if (!row->file->package)
+        return NULL;
+    if (is_named_add_on(check, row) ||
+        (kin_of(check, row, package)->has_arch_specific_file && is_add_on(check, row)))
         return "it fails if it is called, but it seems to be an add-on for other GPUs";
     return NULL;
 }

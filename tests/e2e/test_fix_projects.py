@@ -421,6 +421,15 @@ def test_the_active_conda_environment_counts_beside_a_requirements_file(project,
     assert done.status == 1 and f"give --python {prefix}" in done.stdout, done
 
 
+@pytest.mark.parametrize(("usual", "odd"), [("\r\n", "\n"), ("\n", "\r\n")])
+def test_each_line_keeps_its_own_end(project, index, usual, odd):
+    publish(index)
+    text = f"#{usual}#{odd}k==2{usual}#{usual}# Mine.{odd}{usual}"
+    project.write(requirements_txt=text)
+    project.kimg("fix", "sm_70", "-r", "requirements.txt", "--apply")
+    assert project.files()["requirements.txt"].decode() == text.replace("k==2", "k==1")
+
+
 def break_sync(project, script):
     real = (project.temporary.parent / "tools/uv").resolve()
     wrapper = project.temporary.parent / "tools/uv"

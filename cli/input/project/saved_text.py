@@ -14,6 +14,7 @@ from tools import ask_kimg, shown
 # PowerShell's `>` writes UTF-16.
 ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 MARK = "\ufeff"
+LINE = re.compile(r"(?m)^(.*?)(\r?\n)")
 Piece = Tuple[int, int, str]  # the start and the end of some text, and what takes its place
 
 
@@ -31,10 +32,13 @@ def text_of(path: Path) -> str:
 
 
 def saved_like(path: Path, text: str) -> bytes:
-    """Gives the text the file's encoding and byte order mark, and its usual line end."""
+    """Keeps the file's encoding, byte order mark and line ends. New lines get its usual end."""
     old = content_of(path)
-    if decoded(old).count("\r\n") * 2 > decoded(old).count("\n"):
-        text = re.sub("\r?\n", "\r\n", text)
+    usual = "\r\n" if decoded(old).count("\r\n") * 2 > decoded(old).count("\n") else "\n"
+    ends: dict[str, list[str]] = {}
+    for line, end in reversed(LINE.findall(decoded(old))):
+        ends.setdefault(line, []).append(end)
+    text = LINE.sub(lambda it: it[1] + (ends.get(it[1]) or [usual]).pop(), text)
     mark = MARK * old.startswith((codecs.BOM_UTF8, *ENCODINGS))
     return (mark + text).encode(ENCODINGS.get(old[:2], "utf-8"), "surrogateescape")
 

@@ -113,6 +113,8 @@ def test_the_facts_do_not_overrule_an_error():
          "Tesla T4 (sm_75), NVIDIA A10 (sm_86)"),
         ("| 0  NVIDIA GeForce RTX 3050 ...  Off | 0 | N/A |\nGPU 0: GeForce RTX 3050 Laptop GPU",
          "GPU", "GeForce RTX 3050 Laptop GPU (sm_86)"),
+        ("".join(f"GPU {i}: Tesla T4 (UUID: GPU-{i:036}) " for i in range(9)) +
+         "GPU 9: NVIDIA A100 (UUID: GPU-9)", "GPU", "Tesla T4 (sm_75), NVIDIA A100 (sm_80)"),
         ("GPU 0: Tesla T4\nGPU 1: NVIDIA Z9000", "missing", "GPU (--device), driver (--driver)"),
         ("GPU 0: NVIDIA Z9000", "ask for", ASK_FOR_GPUS.replace("name,", "name,compute_cap,")),
         ("GPU 0: NVIDIA Z9000\nNVIDIA Z9000, 13.0, 650.10", "GPU", "NVIDIA Z9000 (sm_130)"),

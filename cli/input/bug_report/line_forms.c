@@ -193,6 +193,10 @@ static const char *next_line(const char *at, char ret[EXTRACT_SIZE])
 {
     size_t length = 0;
     for (; *at && *at != '\n'; at++) {
+        /* `echo $(nvidia-smi -L)` joins the GPUs' lines, so they are parted again. */
+        if (length && at[-1] == ')' && string_starts(at, " GPU ") &&
+            ascii_is_digit(at[strlen(" GPU ")]))
+            break;
         size_t colour = string_starts(at, "\033[") ? 2 + strspn(at + 2, "0123456789;") : 0;
         if (colour && at[colour] == 'm')
             at += colour;

@@ -215,7 +215,7 @@ static void run_job(const struct scan_plan *plan, struct input_job *job)
     struct archive_task task = {job->file, plan->visitor, job->size, plan->total,
                                 .size = job->size};
     if (job->kind == JOB_STANDARD_INPUT) {
-        task.untold = UINT64_MAX;
+        task.bytes_left = UINT64_MAX;
         read_standard_input(job, &task);
         return;
     }
@@ -226,7 +226,7 @@ static void run_job(const struct scan_plan *plan, struct input_job *job)
         read_file(job, &task, &source);
     else
         input_file_note_errno(job->file, errno);
-    archive_task_advance(&task, task.untold);
+    archive_task_advance(&task, task.bytes_left);
 }
 
 static void *run_queue(void *context)

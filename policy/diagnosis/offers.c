@@ -15,7 +15,7 @@ struct package_claim {
 struct text *offer_to_replace(struct remedies *list, const struct package *package, bool guess)
 {
     if (list->count == REMEDY_LIMIT)
-        return &list->left_out;
+        return &list->discarded;
     list->items[list->count] = (struct remedy){guess, .package = package};
     return &list->items[list->count++].words;
 }

@@ -23,7 +23,7 @@ static struct text *begin_change(struct remedies *list, const struct package *pa
     if (!list->d->project)
         return begin_command(list, package, guess);
     offer_search(list, false);
-    return &list->left_out;
+    return &list->discarded;
 }
 
 /* A plain `pip` may belong to another environment than the one that was examined. */

@@ -404,7 +404,7 @@ static void for_cause(struct remedies *list)
 void remedies_init(const struct diagnosis *d, struct remedies *ret)
 {
     /* A text that has failed ignores what is added to it. */
-    *ret = (struct remedies){d, .left_out.failed = true};
+    *ret = (struct remedies){d, .discarded.failed = true};
     if (d->compiler && d->cause != CAUSE_NONE) {
         for_compiler(ret);
         return;

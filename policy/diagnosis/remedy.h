@@ -21,7 +21,7 @@ struct remedies {
     struct remedy items[REMEDY_LIMIT]; /* The most useful one comes first. */
     size_t count;
     bool has_search;
-    struct text left_out; /* It takes the words of what is not offered after all. */
+    struct text discarded; /* A remedy that is not offered after all is worded here, unseen. */
 };
 
 /* `ret` borrows from `diagnosis`. */

@@ -111,8 +111,8 @@ static bool count_member(struct archive_reader *reader)
 
 void archive_task_advance(struct archive_task *task, uint64_t bytes)
 {
-    bytes = MIN(bytes, task->untold);
-    task->untold -= bytes;
+    bytes = MIN(bytes, task->bytes_left);
+    task->bytes_left -= bytes;
     if (bytes && task->visitor->advance)
         task->visitor->advance(task->visitor->context, bytes, task->total);
 }

@@ -25,11 +25,11 @@
 struct archive_task {
     struct input_file *archive;
     const struct file_visitor *visitor;
-    uint64_t untold; /* the bytes of this file that the visitor's `advance` has not been told of */
-    uint64_t total;  /* the bytes of all files */
-    FILE *stream;    /* If it is set, the outermost archive is a tar that goes on in it. */
-    bool is_layout;  /* The outermost archives are the layers in a folder. */
-    uint64_t size;   /* of the file or the folder */
+    uint64_t bytes_left; /* of this file, for the progress line */
+    uint64_t total;      /* the bytes of all files */
+    FILE *stream;        /* If it is set, the outermost archive is a tar that goes on in it. */
+    bool is_layout;      /* The outermost archives are the layers in a folder. */
+    uint64_t size;       /* of the file or the folder */
     /* These start at zero. */
     uint64_t unpacked, entries, name_bytes;
 };
